@@ -1,0 +1,65 @@
+import { transformFile } from '@swc/core';
+import { build, type BuildOptions, type Plugin } from 'esbuild';
+import { existsSync } from 'node:fs';
+import { readdir, rm } from 'node:fs/promises';
+import { basename } from 'node:path';
+import ts from 'typescript';
+
+/** esbuild alone drops the decorator metadata that Nest injects by. */
+const swc: Plugin = {
+  name: 'swc',
+  setup(bundler) {
+    bundler.onLoad({ filter: /\.ts$/ }, async ({ path }) => {
+      const { code } = await transformFile(path, { sourceMaps: 'inline' });
+      return { contents: code, loader: 'js' };
+    });
+  },
+};
+
+async function bundle(name: string, options: BuildOptions): Promise<void> {
+  const outdir = `dist/${name}`;
+  await rm(outdir, { recursive: true, force: true });
+  await build({
+    outdir,
+    bundle: true,
+    // A dynamic import becomes a chunk, so that its packages load only when it is used.
+    splitting: true,
+    packages: 'external',
+    platform: 'node',
+    format: 'esm',
+    target: 'node20',
+    sourcemap: true,
+    sourcesContent: false,
+    loader: { '.lua': 'text', '.sql': 'text' },
+    plugins: [swc],
+    ...options,
+  });
+}
+
+/** Writes `main.js`, and beside it a file for each `*.thread.ts`, for `new Worker()` to start. */
+export async function bundleProgram(name: string, root: string): Promise<void> {
+  const threads = (await readdir(`${root}/src`, { recursive: true })).filter((file) => file.endsWith('.thread.ts'));
+  const entryPoints = ['main.ts', ...threads].map((file) => ({
+    in: `${root}/src/${file}`,
+    out: basename(file, '.ts'),
+  }));
+  await bundle(name, { entryPoints, banner: { js: '#!/usr/bin/env node' } });
+}
+
+export async function bundleClient(name: string): Promise<void> {
+  const entryPoints = ['queue', 'titanic']
+    .map((out) => ({ in: `libs/client/src/${out}/index.ts`, out }))
+    .filter((entry) => existsSync(entry.in));
+  await bundle(name, { entryPoints });
+
+  const { options } = ts.parseJsonConfigFileContent({ extends: './tsconfig.base.json' }, ts.sys, process.cwd());
+  const declarations = { noEmit: false, noCheck: true, declaration: true, emitDeclarationOnly: true };
+  const layout = { rootDir: 'libs', outDir: `dist/${name}/types` };
+  ts.createProgram(
+    entryPoints.map((entry) => entry.in),
+    { ...options, ...declarations, ...layout },
+  ).emit(undefined, (file, text) => {
+    // Users who resolve modules as Node does need the extension on each relative import.
+    ts.sys.writeFile(file, text.replace(/(['"])(\.\.?\/[^'"]+)\1/g, "'$2.js'"));
+  });
+}

@@ -1,0 +1,18 @@
+import { bundleClient, bundleProgram } from './bundle';
+
+const builds: Record<string, (name: string) => Promise<void>> = {
+  evenkeel: (name) => bundleProgram(name, 'tools/demo'),
+  'ws-reorderer': (name) => bundleProgram(name, `apps/${name}`),
+  'queue-processor': (name) => bundleProgram(name, `apps/${name}`),
+  'titanic-manager': (name) => bundleProgram(name, `apps/${name}`),
+  'rates-proxy': (name) => bundleProgram(name, `apps/${name}`),
+  'one-frame-mock': (name) => bundleProgram(name, `tools/${name}`),
+  client: bundleClient,
+};
+
+const asked = process.argv.slice(2);
+for (const name of asked.length > 0 ? asked : Object.keys(builds)) {
+  const build = builds[name];
+  if (!build) throw new Error(`There is no "${name}" to build. Choose from: ${Object.keys(builds).join(', ')}.`);
+  await build(name);
+}
