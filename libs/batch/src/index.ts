@@ -1,0 +1,2 @@
+export { Batcher, type BatchLimits } from './batcher';
+export { oncePerTurn } from './once-per-turn';

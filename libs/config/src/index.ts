@@ -1,0 +1,19 @@
+export { loadSettings, version } from './load';
+export { helpText, referenceTable } from './manual';
+export { readSettings } from './read';
+export { group, list, option, section, toggle, type Command, type Options, type SettingsOf } from './setting';
+export {
+  type ValueType,
+  choice,
+  duration,
+  fileContent,
+  header,
+  integer,
+  orWord,
+  size,
+  text,
+  timeout,
+  url,
+  valueType,
+  yesNo,
+} from './values';

@@ -1,0 +1,1 @@
+export { afterFailure, backoffMs, type Backoff, type RetryPolicy, type Verdict } from './retry';
