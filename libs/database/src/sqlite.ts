@@ -1,0 +1,44 @@
+import sqlite3 from 'sqlite3';
+import { DataSource, type DataSourceOptions } from 'typeorm';
+import { sqlOf, type Sql } from './sql';
+
+const BUSY_TIMEOUT_MS = 5000;
+const WAL_SIZE_LIMIT_BYTES = 64 * 1024 * 1024;
+
+export interface Reader {
+  sql: Sql;
+  close(): Promise<void>;
+}
+
+async function connect(
+  path: string,
+  pragmas: string[],
+  options: Pick<DataSourceOptions, 'migrations'> = {},
+): Promise<DataSource> {
+  const source = await new DataSource({ type: 'sqlite', driver: sqlite3, database: path, ...options }).initialize();
+  try {
+    for (const pragma of pragmas) await source.query(`PRAGMA ${pragma}`);
+    return source;
+  } catch (error) {
+    await source.destroy();
+    throw error;
+  }
+}
+
+export function openWriter(path: string, migrations: DataSourceOptions['migrations']): Promise<DataSource> {
+  const pragmas = ['journal_mode = WAL', 'synchronous = FULL', `journal_size_limit = ${WAL_SIZE_LIMIT_BYTES}`];
+  return connect(path, [`busy_timeout = ${BUSY_TIMEOUT_MS}`, ...pragmas], { migrations });
+}
+
+/** A connection of its own that cannot write, and sees committed rows only. A worker thread must close it itself. */
+export async function openReader(path: string): Promise<Reader> {
+  const source = await connect(path, [`busy_timeout = ${BUSY_TIMEOUT_MS}`, 'query_only = ON']);
+  return { sql: sqlOf(source.createQueryRunner()), close: () => source.destroy() };
+}
+
+/** Takes an operating-system lock on a file, which ends with the process however that dies. */
+export async function lock(path: string): Promise<DataSource> {
+  const source = await connect(path, ['busy_timeout = 500', 'journal_mode = OFF']);
+  await source.query('BEGIN EXCLUSIVE');
+  return source;
+}

@@ -1,0 +1,131 @@
+import 'reflect-metadata';
+import { loadSettings, type Command, type SettingsOf } from '@evenkeel/config';
+import { createLog, Log, messageOf } from '@evenkeel/logging';
+import type { Dashboard } from '@evenkeel/status-page';
+import type { INestApplication, LoggerService, Type } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import type { Server } from 'node:http';
+import { collectDefaultMetrics, Registry } from 'prom-client';
+import { Access } from './access';
+import { Edge } from './edge';
+import { HotRoutes } from './hot-routes';
+import { createAdapter, problemFilter, schemaPipe } from './http-adapter';
+import { Lifecycle } from './lifecycle';
+import { RequestCounts } from './metrics';
+import { OpenApi } from './open-api';
+import { OperationsController } from './operations.controller';
+import { checkServiceSettings, SETTINGS, type ServiceOptions, type ServiceSettings } from './options';
+
+const STOP_DEADLINE_MS = 8000;
+const IDLE_SWEEP_MS = 50;
+const DEFAULT_MAX_BODY_BYTES = 1024 * 1024;
+
+export interface Service<O extends ServiceOptions = ServiceOptions> {
+  command: Command<O>;
+  /** Provides `Status`. It can inject `SETTINGS`, `Log`, `Registry`, `Access`, `HotRoutes` and `Lifecycle`. */
+  module: Type;
+  dashboard: Dashboard;
+  maxBodyBytes?: number;
+  /** Runs before the application starts, as for a WebSocket adapter. */
+  prepare?(application: INestApplication): void;
+}
+
+/** The whole of a service's `main`: reads its settings, serves until asked to stop, and ends the process. */
+export async function runService<O extends ServiceOptions>(service: Service<O>): Promise<never> {
+  const { command } = service;
+  const check = (settings: SettingsOf<O>): string[] => [
+    ...checkServiceSettings(settings as ServiceSettings),
+    ...(command.check?.(settings) ?? []),
+  ];
+  const loaded = loadSettings({ ...command, check });
+  const settings = loaded.settings as ServiceSettings;
+  const log = createLog(command.name, settings.logLevel);
+  for (const problem of loaded.warnings) log.warn('variable ignored', { problem });
+
+  const lifecycle = new Lifecycle();
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => lifecycle.stop());
+  process.on('uncaughtException', (error) => {
+    log.error('stopping on an unexpected error', { error, stack: error.stack });
+    lifecycle.stop(1);
+  });
+
+  let application: INestApplication | undefined;
+  let started = false;
+  const start = async (): Promise<void> => {
+    application = await assemble(service, settings, log, lifecycle);
+    await application.listen(settings.port, settings.host);
+    started = true;
+    const { port } = (application.getHttpServer() as Server).address() as { port: number };
+    const host = settings.host.includes(':') ? `[${settings.host}]` : settings.host;
+    log.info('listening', { url: `http${settings.tlsCert ? 's' : ''}://${host}:${port}` });
+  };
+  const starting = start().catch((error: NodeJS.ErrnoException) => {
+    const portInUse = error.code === 'EADDRINUSE' && error.syscall === 'listen';
+    const reason = portInUse ? `Port ${settings.port} is in use: choose another with --port.` : messageOf(error);
+    process.stderr.write(`${command.name} cannot start: ${reason}\n`);
+    log.debug('start failed', { stack: error.stack });
+    lifecycle.stop(1);
+  });
+
+  const exitCode = await lifecycle.stopAsked;
+  setTimeout(() => {
+    log.error('could not stop in time');
+    process.exit(1);
+  }, STOP_DEADLINE_MS);
+  await starting;
+  try {
+    if (application) await close(application);
+  } catch (error) {
+    log.error('could not stop cleanly', { error });
+    process.exit(1);
+  }
+  if (started) log.info('stopped');
+  process.exit(started ? exitCode : 1);
+}
+
+async function assemble<O extends ServiceOptions>(
+  service: Service<O>,
+  settings: ServiceSettings,
+  log: Log,
+  lifecycle: Lifecycle,
+): Promise<INestApplication> {
+  const { maxBodyBytes = DEFAULT_MAX_BODY_BYTES } = service;
+  const registry = new Registry();
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
+  const counts = new RequestCounts(registry);
+  const access = new Access(settings);
+  const hotRoutes = new HotRoutes();
+  const edge = new Edge(access, hotRoutes, lifecycle, counts, log);
+
+  const providers = [
+    { provide: SETTINGS, useValue: settings },
+    { provide: Log, useValue: log },
+    { provide: Registry, useValue: registry },
+    { provide: Access, useValue: access },
+    { provide: HotRoutes, useValue: hotRoutes },
+    { provide: Lifecycle, useValue: lifecycle },
+    { provide: OpenApi, useValue: new OpenApi(service.command, hotRoutes, () => application) },
+  ];
+  const application: INestApplication = await NestFactory.create(
+    { module: service.module, global: true, providers, exports: providers, controllers: [OperationsController] },
+    createAdapter(settings, edge, counts, maxBodyBytes),
+    { logger: nestLogger(log), abortOnError: false, bodyParser: false },
+  );
+  application.useGlobalPipes(schemaPipe).useGlobalFilters(problemFilter(edge, maxBodyBytes));
+  service.prepare?.(application);
+  return application;
+}
+
+async function close(application: INestApplication): Promise<void> {
+  // A kept-alive connection whose last request ends after the server began to close would hold it open.
+  const server = application.getHttpServer() as Server;
+  const sweep = setInterval(() => server.listening || server.closeIdleConnections(), IDLE_SWEEP_MS);
+  await application.close();
+  clearInterval(sweep);
+}
+
+/** Nest's failures reach us as exceptions too, and are told once, from there. */
+function nestLogger(log: Log): LoggerService {
+  const write = (message: unknown): void => log.debug('nest', { message: messageOf(message) });
+  return { log: write, warn: write, error: write };
+}
