@@ -1,4 +1,5 @@
 import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { onCleanUp, tempDir } from './clean-up';
@@ -57,6 +58,12 @@ export class Child {
     return lines
       .filter((line) => line.includes(`"msg":${JSON.stringify(message)}`))
       .map((line) => JSON.parse(line) as Record<string, unknown>);
+  }
+
+  /** Resident memory in MiB, now or at its peak. Linux only. */
+  residentMiB(when: 'now' | 'peak' = 'now'): number {
+    const status = readFileSync(`/proc/${this.process.pid}/status`, 'utf8');
+    return Number((when === 'now' ? /VmRSS:\s*(\d+)/ : /VmHWM:\s*(\d+)/).exec(status)?.[1]) / 1024;
   }
 
   stop(): Promise<number | string> {
