@@ -6,7 +6,8 @@ import { Problem } from './problem';
 const PROBES = ['/healthz', '/readyz'];
 
 /** The pages hold no data and change nothing, so a link from another site may lead to them. */
-export const PAGES = ['/', '/docs'];
+export const opensPage = ({ headers }: IncomingMessage, path: string): boolean =>
+  (path === '/' || path === '/docs') && headers.accept?.includes('text/html') === true;
 
 export const isLoopback = (host: string): boolean =>
   /^(127(\.\d{1,3}){3}|::1|\[::1\]|([\w-]+\.)*localhost\.?)$/i.test(host);
@@ -53,11 +54,8 @@ export class Access {
     if (this.checksHost && !this.isGoodHost(headers.host)) {
       return new Problem(403, 'The Host header does not name this machine. Add it with --allowed-host.');
     }
-    if (isFromAnotherSite(headers) && !this.allowedOrigin(request, path)) {
-      const followsLink = headers['sec-fetch-dest'] === 'document' || headers.accept?.startsWith('text/html');
-      if (!followsLink || !PAGES.includes(path)) {
-        return new Problem(403, 'Pages of other sites may not call this service. Let one in with --cors-origin.');
-      }
+    if (isFromAnotherSite(headers) && !this.allowedOrigin(request, path) && !opensPage(request, path)) {
+      return new Problem(403, 'Pages of other sites may not call this service. Let one in with --cors-origin.');
     }
     if (this.token && !holdsToken(headers.authorization, this.token)) {
       const detail = headers.authorization ? 'The token is wrong.' : 'Send the token as "Authorization: Bearer TOKEN".';

@@ -1,6 +1,6 @@
 import { messageOf, type Log } from '@evenkeel/logging';
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
-import { pathOf, type Access } from './access';
+import { opensPage, pathOf, type Access } from './access';
 import type { HotRoute, HotRoutes } from './hot-routes';
 import type { Lifecycle } from './lifecycle';
 import type { RequestCounts } from './metrics';
@@ -32,7 +32,10 @@ export class Edge {
     }
 
     const refusal = this.lifecycle.stopping && path !== '/healthz' ? stopping : this.access.refusal(request, path);
-    if (refusal) return this.fail(response, refusal, NO_ROUTE);
+    if (refusal?.status === 401 && opensPage(request, path)) {
+      // A browser shows the body of a 401, so it gets the page that asks for the token.
+      response.setHeader('www-authenticate', 'Bearer').statusCode = refusal.status;
+    } else if (refusal) return this.fail(response, refusal, NO_ROUTE);
 
     const route = this.hotRoutes.byPath.get(path);
     if (route) this.serve(route, request, response);

@@ -6,6 +6,8 @@ export interface HotRoute {
   path: string;
   /** For OpenAPI. */
   summary: string;
+  /** For OpenAPI. */
+  tags?: string[];
   /** For OpenAPI. The handler applies it, when and if it needs to. */
   query: z.ZodObject;
   /** `query` is the raw text after the `?`. A `Problem` that is thrown or rejected with becomes the answer. */

@@ -4,7 +4,7 @@ import { DocumentBuilder, SwaggerModule, type OpenAPIObject } from '@nestjs/swag
 import { z } from 'zod';
 import type { HotRoute, HotRoutes } from './hot-routes';
 
-function pathItemOf({ summary, query }: HotRoute): OpenAPIObject['paths'][string] {
+function pathItemOf({ summary, tags, query }: HotRoute): OpenAPIObject['paths'][string] {
   const { properties = {}, required = [] } = z.toJSONSchema(query, { io: 'input', target: 'openapi-3.0' });
   const parameters = Object.entries(properties).map(([name, schema]) => ({
     name,
@@ -13,7 +13,7 @@ function pathItemOf({ summary, query }: HotRoute): OpenAPIObject['paths'][string
     description: (schema as { description?: string }).description,
     schema: schema as object,
   }));
-  return { get: { summary, parameters, responses: { 200: { description: '' } } } };
+  return { get: { summary, tags, parameters, responses: { 200: { description: '' } } } };
 }
 
 /** Describes the controllers and the hot routes. That is done on request, to keep it out of start-up. */

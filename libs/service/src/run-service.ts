@@ -15,6 +15,7 @@ import { RequestCounts } from './metrics';
 import { OpenApi } from './open-api';
 import { OperationsController } from './operations.controller';
 import { checkServiceSettings, SETTINGS, type ServiceOptions, type ServiceSettings } from './options';
+import { servePages } from './pages';
 
 const STOP_DEADLINE_MS = 8000;
 const IDLE_SWEEP_MS = 50;
@@ -34,7 +35,7 @@ export interface Service<O extends ServiceOptions = ServiceOptions> {
 export async function runService<O extends ServiceOptions>(service: Service<O>): Promise<never> {
   const { command } = service;
   const check = (settings: SettingsOf<O>): string[] => [
-    ...checkServiceSettings(settings as ServiceSettings),
+    ...checkServiceSettings(settings),
     ...(command.check?.(settings) ?? []),
   ];
   const loaded = loadSettings({ ...command, check });
@@ -89,12 +90,13 @@ async function assemble<O extends ServiceOptions>(
   log: Log,
   lifecycle: Lifecycle,
 ): Promise<INestApplication> {
-  const { maxBodyBytes = DEFAULT_MAX_BODY_BYTES } = service;
+  const { command, dashboard, maxBodyBytes = DEFAULT_MAX_BODY_BYTES } = service;
   const registry = new Registry();
   collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
   const counts = new RequestCounts(registry);
   const access = new Access(settings);
   const hotRoutes = new HotRoutes();
+  servePages(hotRoutes, { name: command.name, summary: command.summary, dashboard });
   const edge = new Edge(access, hotRoutes, lifecycle, counts, log);
 
   const providers = [
@@ -104,7 +106,7 @@ async function assemble<O extends ServiceOptions>(
     { provide: Access, useValue: access },
     { provide: HotRoutes, useValue: hotRoutes },
     { provide: Lifecycle, useValue: lifecycle },
-    { provide: OpenApi, useValue: new OpenApi(service.command, hotRoutes, () => application) },
+    { provide: OpenApi, useValue: new OpenApi(command, hotRoutes, () => application) },
   ];
   const application: INestApplication = await NestFactory.create(
     { module: service.module, global: true, providers, exports: providers, controllers: [OperationsController] },

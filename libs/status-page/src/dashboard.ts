@@ -56,3 +56,10 @@ export interface Form extends Action {
   /** The field that is sent as the body, as plain text. */
   bodyField: string;
 }
+
+/** All that the page knows before its first call. It is served without a token, so it holds no data. */
+export interface PageContent {
+  name: string;
+  summary: string;
+  dashboard: Dashboard;
+}

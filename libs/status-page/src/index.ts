@@ -1,1 +1,2 @@
-export type { Dashboard } from './dashboard';
+export type { Dashboard, PageContent } from './dashboard';
+export { renderPage, type Page } from './page';

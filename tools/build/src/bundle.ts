@@ -46,6 +46,13 @@ export async function bundleProgram(name: string, root: string): Promise<void> {
   await bundle(name, { entryPoints, banner: { js: '#!/usr/bin/env node' } });
 }
 
+/** A program, and beside it the script and style that its status page inlines. */
+export async function bundleService(name: string): Promise<void> {
+  await bundleProgram(name, `apps/${name}`);
+  const entryPoints = ['libs/status-page/src/browser/page.ts'];
+  await build({ entryPoints, outdir: `dist/${name}`, bundle: true, minify: true, format: 'esm', target: 'es2022' });
+}
+
 export async function bundleClient(name: string): Promise<void> {
   const entryPoints = ['queue', 'titanic']
     .map((out) => ({ in: `libs/client/src/${out}/index.ts`, out }))

@@ -1,11 +1,11 @@
-import { bundleClient, bundleProgram } from './bundle';
+import { bundleClient, bundleProgram, bundleService } from './bundle';
 
 const builds: Record<string, (name: string) => Promise<void>> = {
   evenkeel: (name) => bundleProgram(name, 'tools/demo'),
-  'ws-reorderer': (name) => bundleProgram(name, `apps/${name}`),
-  'queue-processor': (name) => bundleProgram(name, `apps/${name}`),
-  'titanic-manager': (name) => bundleProgram(name, `apps/${name}`),
-  'rates-proxy': (name) => bundleProgram(name, `apps/${name}`),
+  'ws-reorderer': bundleService,
+  'queue-processor': bundleService,
+  'titanic-manager': bundleService,
+  'rates-proxy': bundleService,
   'one-frame-mock': (name) => bundleProgram(name, `tools/${name}`),
   client: bundleClient,
 };
