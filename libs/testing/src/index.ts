@@ -2,7 +2,7 @@ export { selfSignedCertificate, type Certificate } from './certificate';
 export { cleanUp, onCleanUp, tempDir } from './clean-up';
 export { FaultProxy } from './fault-proxy';
 export { freePort, listen } from './ports';
-export { Child, startService, type RunningService } from './processes';
+export { Child, startService, type ChildOptions, type RunningService } from './processes';
 export { CHROMIUM, describeWith, onPath, POSTGRES, programPath, PYZMQ, REDIS, type Program } from './programs';
 export { seededRandom, shuffle } from './random';
 export { RedisServer } from './redis-server';
