@@ -1,0 +1,117 @@
+import type { Log } from '@evenkeel/logging';
+import type { Socket } from 'node:net';
+import { WebSocket } from 'ws';
+import { Link } from '../link';
+import type { Events } from '../records/events';
+import type { Settings } from '../settings';
+import { maskFrames } from './frames';
+import type { Outbox, Target } from './outbox';
+
+/** A receipt is asked for after this much, or this long, which bounds what a new connection repeats. */
+const RECEIPT_BYTES = 32 * 1024;
+const RECEIPT_MS = 20;
+const MAX_UNSENT_BYTES = 256 * 1024;
+/** Invalid data, and too big; and the same for the type of the frame. */
+const REFUSALS = [1007, 1009, 1003];
+const NORMAL_CLOSURES = [1000, 1005];
+
+/**
+ * Writes the outbox to a WebSocket server. Each ping carries an index, and the pong that echoes it proves that the
+ * server has read every entry before that index.
+ */
+export class WebSocketTarget implements Target {
+  private readonly link: Link;
+  private socket: Socket | undefined;
+  /** The next entry to write on this connection. */
+  private next = 0;
+  private unreceiptedBytes = 0;
+  private receiptTimer: NodeJS.Timeout | undefined;
+  /** Entries before this index go one at a time, to find the one that the server refuses. */
+  private suspectsEnd = 0;
+
+  constructor(
+    url: string,
+    { targetHeader, pingIntervalMs }: Settings,
+    private readonly outbox: Outbox,
+    private readonly events: Events,
+    log: Log,
+  ) {
+    this.link = new Link(
+      {
+        role: 'target',
+        url: () => url,
+        headers: targetHeader,
+        pingIntervalMs,
+        progress: () => outbox.confirmed,
+        opened: (webSocket, socket) => this.opened(webSocket, socket),
+        closed: (code, cause) => this.closed(code, cause),
+      },
+      log,
+    );
+  }
+
+  get whyAway(): string | undefined {
+    return this.link.whyAway;
+  }
+
+  start(): void {
+    this.link.connect();
+  }
+
+  flush(): void {
+    const { socket, outbox } = this;
+    if (!socket || this.link.webSocket?.readyState !== WebSocket.OPEN) return;
+    socket.cork();
+    while (this.next < outbox.backlog.end && socket.writableLength < MAX_UNSENT_BYTES) {
+      const alone = outbox.confirmed < this.suspectsEnd;
+      if (alone && this.next > outbox.confirmed) break;
+      const { frames, offsets, first, count } = outbox.backlog.segmentOf(this.next);
+      const end = alone ? this.next + 1 : first + count;
+      const bytes = maskFrames(frames, offsets, this.next - first, end - first);
+      socket.write(bytes);
+      this.next = end;
+      this.unreceiptedBytes += bytes.length;
+      if (alone || this.unreceiptedBytes >= RECEIPT_BYTES) this.askForReceipt();
+    }
+    socket.uncork();
+    outbox.markWritten(this.next);
+    if (this.unreceiptedBytes > 0) this.receiptTimer ??= setTimeout(() => this.askForReceipt(), RECEIPT_MS);
+  }
+
+  close(): Promise<void> {
+    this.socket = undefined;
+    return this.link.close();
+  }
+
+  private askForReceipt(): void {
+    clearTimeout(this.receiptTimer);
+    this.receiptTimer = undefined;
+    this.unreceiptedBytes = 0;
+    this.link.webSocket?.ping(String(this.next));
+  }
+
+  private opened(webSocket: WebSocket, socket: Socket): void {
+    this.socket = socket;
+    this.next = this.outbox.confirmed;
+    socket.on('drain', () => this.flush());
+    webSocket.on('pong', (data) => {
+      const index = Number(data.toString());
+      if (Number.isInteger(index) && index <= this.next) this.outbox.confirm(index);
+    });
+    this.flush();
+  }
+
+  private closed(code: number, cause: string): void {
+    const { outbox } = this;
+    this.socket = undefined;
+    // A server that expects --count messages may well hang up on the last, before it reads the ping.
+    if (NORMAL_CLOSURES.includes(code) && outbox.isFull && this.next === outbox.backlog.end) {
+      return outbox.confirm(this.next);
+    }
+    this.events.reconnect({ peer: 'target', cause });
+    if (!REFUSALS.includes(code) || this.next === outbox.confirmed) return;
+    const found = this.next === outbox.confirmed + 1;
+    if (found) outbox.withdraw('refused');
+    this.suspectsEnd = found ? 0 : this.next;
+  }
+}

@@ -1,0 +1,114 @@
+import { messageOf, redact, type Log } from '@evenkeel/logging';
+import { backoffMs } from '@evenkeel/retry';
+import type { Socket } from 'node:net';
+import { WebSocket, type ClientOptions } from 'ws';
+
+const BACKOFF = { firstMs: 200, maxMs: 5000 };
+const HANDSHAKE_TIMEOUT_MS = 10_000;
+const CLOSE_TIMEOUT_MS = 1000;
+
+export interface LinkOptions {
+  role: 'source' | 'target';
+  url(): string;
+  headers: [name: string, value: string][];
+  pingIntervalMs: number;
+  maxPayload?: number;
+  /** A count that grows while the connection is of use. One that ends without that is retried ever more slowly. */
+  progress(): number;
+  opened(webSocket: WebSocket, socket: Socket): void;
+  /** Only for a connection that had opened. */
+  closed(code: number, cause: string): void;
+}
+
+/** A WebSocket connection that is made again for ever, and dropped when it answers no ping. */
+export class Link {
+  /** While it is open. */
+  webSocket: WebSocket | undefined;
+
+  private attempt: WebSocket | undefined;
+  private cause = 'not connected yet';
+  private failures = 0;
+  private timer: NodeJS.Timeout | undefined;
+  private stopped = false;
+
+  constructor(
+    private readonly options: LinkOptions,
+    private readonly log: Log,
+  ) {}
+
+  get whyAway(): string | undefined {
+    const { role, url } = this.options;
+    return this.webSocket ? undefined : `The ${role} ${redact(url())} is away (${this.cause}).`;
+  }
+
+  connect(): void {
+    const { role, headers, maxPayload } = this.options;
+    const url = this.options.url();
+    const webSocket = new WebSocket(url, {
+      headers: Object.fromEntries(headers),
+      maxPayload: maxPayload ?? 1024 * 1024,
+      handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
+      closeTimeout: CLOSE_TIMEOUT_MS,
+      perMessageDeflate: false,
+      // One bad frame would end the connection. The reader sets it aside instead.
+      skipUTF8Validation: true,
+    } as ClientOptions);
+    this.attempt = webSocket;
+    const progressBefore = this.options.progress();
+    let openedMs = Infinity;
+    let error: string | undefined;
+
+    webSocket.on('error', (it) => (error ??= messageOf(it)));
+    webSocket.once('upgrade', ({ socket }) =>
+      webSocket.once('open', () => {
+        openedMs = performance.now();
+        this.webSocket = webSocket;
+        this.log.info(`${role} connected`, { url });
+        this.watch(webSocket, socket);
+        this.options.opened(webSocket, socket);
+      }),
+    );
+    webSocket.once('close', (code, reason) => {
+      const wasOpen = this.webSocket === webSocket;
+      this.webSocket = this.attempt = undefined;
+      clearTimeout(this.timer);
+      if (this.stopped) return;
+      const cause = error ?? `closed with code ${code} ${reason.toString()}`.trim();
+      if (wasOpen) this.log.warn(`${role} disconnected`, { url, cause });
+      else if (cause !== this.cause) this.log.warn(`cannot reach the ${role}`, { url, cause });
+      this.cause = cause;
+      if (wasOpen) this.options.closed(code, cause);
+
+      const served = this.options.progress() > progressBefore || performance.now() - openedMs > BACKOFF.maxMs;
+      this.failures = wasOpen && served ? 1 : this.failures + 1;
+      this.timer = setTimeout(() => this.connect(), backoffMs(BACKOFF, this.failures, Math.random));
+    });
+  }
+
+  /** Ends the present connection, so that a new one is made. */
+  drop(cause: string): void {
+    this.webSocket?.emit('error', new Error(cause));
+    this.webSocket?.terminate();
+  }
+
+  async close(): Promise<void> {
+    this.stopped = true;
+    clearTimeout(this.timer);
+    const { attempt } = this;
+    if (!attempt) return;
+    attempt.resume();
+    attempt.close(1000);
+    await new Promise((resolve) => attempt.once('close', resolve));
+  }
+
+  private watch(webSocket: WebSocket, socket: Socket): void {
+    let readBytes = -1;
+    this.timer = setInterval(() => {
+      // A paused socket sees no pongs.
+      if (webSocket.isPaused) return void (readBytes = -1);
+      if (socket.bytesRead === readBytes) return this.drop('no answer to a ping');
+      readBytes = socket.bytesRead;
+      webSocket.ping();
+    }, this.options.pingIntervalMs);
+  }
+}

@@ -1,0 +1,71 @@
+import { MinHeap } from '@evenkeel/heap';
+import type { Feed } from './feed';
+import { isKeepAlive, type Message } from './message';
+import { distance, type Sequence } from './sequence';
+
+/** A keep-alive goes before the message that leaves its position, even one whose number falls. */
+export function precedes(a: Message, b: Message): boolean {
+  if (a.previous !== b.previous) return a.previous < b.previous;
+  if (isKeepAlive(a) !== isKeepAlive(b)) return isKeepAlive(a);
+  return a.sequence !== b.sequence ? a.sequence < b.sequence : a.arrival.atMs < b.arrival.atMs;
+}
+
+/** The messages of one stream that wait for their turn. */
+export class Held {
+  private heap = new MinHeap(precedes);
+  private readonly bySequence = new Map<Sequence, Message>();
+
+  constructor(private readonly feed: Feed) {}
+
+  get size(): number {
+    return this.heap.size;
+  }
+
+  peek(): Message | undefined {
+    return this.heap.peek();
+  }
+
+  values(): readonly Message[] {
+    return this.heap.values();
+  }
+
+  /** Holds the message, unless another has its place: then that one is returned. */
+  add(message: Message): Message | undefined {
+    if (!isKeepAlive(message)) {
+      const first = this.bySequence.get(message.sequence);
+      if (first?.previous === message.previous) return first;
+      this.bySequence.set(message.sequence, message);
+    }
+    this.heap.push(message);
+    this.feed.weigh(message.data, 1);
+    return undefined;
+  }
+
+  pop(): Message {
+    const message = this.heap.pop()!;
+    this.forget(message);
+    return message;
+  }
+
+  remove(matches: (message: Message) => boolean): Message[] {
+    const all = this.heap.values();
+    const removed = new Set(all.filter(matches));
+    if (removed.size === 0) return [];
+    this.heap = new MinHeap(precedes);
+    for (const message of all) {
+      if (removed.has(message)) this.forget(message);
+      else this.heap.push(message);
+    }
+    return [...removed];
+  }
+
+  /** Whether at least `count` messages, this one included, lie within `radius` of it. */
+  surrounds({ previous }: Message, radius: number, count: number): boolean {
+    return this.values().some((other) => Math.abs(distance(previous, other.previous)) <= radius && --count === 0);
+  }
+
+  private forget(message: Message): void {
+    if (!isKeepAlive(message)) this.bySequence.delete(message.sequence);
+    this.feed.weigh(message.data, -1);
+  }
+}

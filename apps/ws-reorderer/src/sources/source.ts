@@ -1,0 +1,80 @@
+import { redact, type Log } from '@evenkeel/logging';
+import type { Socket } from 'node:net';
+import type { WebSocket } from 'ws';
+import { Link } from '../link';
+import type { Arrival, Line } from '../sequencing/message';
+import type { Sequence } from '../sequencing/sequence';
+import type { Settings } from '../settings';
+import type { Clock } from './clock';
+import { urlWithCursor, withCursor } from './cursor-text';
+
+export interface Intake {
+  readonly clock: Clock;
+  /** Where the feed should resume. */
+  position(): Sequence | undefined;
+  /** Grows with each message that is new. */
+  progress(): number;
+  receive(data: Buffer, binary: boolean, arrival: Arrival): void;
+  reconnecting(source: string, cause: string): void;
+}
+
+let linesOpened = 0;
+
+/** One raw feed: subscribes on each connect, keeps it alive, and hands on its frames. */
+export class Source {
+  readonly link: Link;
+
+  private connections = 0;
+  private heardMs = 0;
+
+  constructor(
+    url: string,
+    readonly index: number,
+    private readonly settings: Settings,
+    private readonly intake: Intake,
+    log: Log,
+  ) {
+    this.link = new Link(
+      {
+        role: 'source',
+        url: () => urlWithCursor(url, intake.position()),
+        headers: settings.sourceHeader,
+        pingIntervalMs: settings.pingIntervalMs,
+        maxPayload: settings.maxMessageBytes,
+        progress: () => intake.progress(),
+        opened: (webSocket, socket) => this.read(webSocket, socket),
+        closed: (_code, cause) => intake.reconnecting(redact(url), cause),
+      },
+      log,
+    );
+  }
+
+  tick(nowMs: number): void {
+    if (nowMs - this.heardMs >= this.settings.idleTimeoutMs) this.link.drop('no message within --idle-timeout');
+  }
+
+  private read(webSocket: WebSocket, socket: Socket): void {
+    const { intake } = this;
+    const { subscribe, keepalive, keepaliveIntervalMs } = this.settings;
+    const line: Line = { source: this.index, serial: ++linesOpened, reconnected: this.connections++ > 0 };
+    let arrival: Arrival;
+    this.heardMs = intake.clock.nowMs();
+    // Ahead of the listener that parses the chunk, so that the clock is read once for all of its frames.
+    socket.prependListener('data', () => {
+      const receivedMs = performance.now();
+      arrival = { line, receivedMs, atMs: intake.clock.at(receivedMs) };
+    });
+    webSocket.on('message', (data, binary) => {
+      // A closing socket hands over what it has left without a data event.
+      arrival ??= { line, receivedMs: performance.now(), atMs: intake.clock.nowMs() };
+      this.heardMs = arrival.atMs;
+      intake.receive(data as Buffer, binary, arrival);
+    });
+    if (intake.clock.stopped) webSocket.pause();
+
+    for (const text of subscribe) webSocket.send(withCursor(text, intake.position()));
+    if (keepalive === undefined) return;
+    const timer = setInterval(() => webSocket.send(keepalive), keepaliveIntervalMs);
+    webSocket.once('close', () => clearInterval(timer));
+  }
+}
