@@ -1,0 +1,1 @@
+export { CURRENT_CURRENCIES, minorUnit, ONE_FRAME_CURRENCIES } from './currencies';
