@@ -1,0 +1,56 @@
+/** The ways in which a call can fail, and whether one may pass at any moment or waits on a person or a reset. */
+export const FAILURES = {
+  network: 'passing',
+  timeout: 'passing',
+  server: 'passing',
+  garbled: 'passing',
+  stale: 'passing',
+  refused: 'lasting',
+  quota: 'lasting',
+  rejected: 'lasting',
+} as const;
+
+export interface Failure {
+  kind: keyof typeof FAILURES;
+  /** A sentence that holds no secret. */
+  message: string;
+}
+
+/** One pair as the upstream gave it. Numbers are text, to keep its digits. */
+export interface Quote {
+  /** Such as `USDJPY`. */
+  pair: string;
+  publishedAtMs: number;
+  price: string;
+  bid?: string;
+  ask?: string;
+}
+
+/** A finished call to the upstream, as it is stored. The newest one that has quotes is the snapshot. */
+export interface Call {
+  /** Names the request, since the same store may have served another URL or other currencies. */
+  source: string;
+  /** When it began, by the store's clock. */
+  atMs: number;
+  durationMs: number;
+  failure?: Failure;
+  /** A line for each quote. A day of them is kept, and one text takes a fraction of the memory of its objects. */
+  quotes?: string;
+}
+
+export const packQuotes = (quotes: Quote[]): string =>
+  quotes.map(({ pair, publishedAtMs, price, bid, ask }) => [pair, publishedAtMs, price, bid, ask].join()).join('\n');
+
+function unpack(line: string): Quote {
+  const [pair = '', publishedAtMs, price = '', bid, ask] = line.split(',');
+  return { pair, publishedAtMs: Number(publishedAtMs), price, bid: bid || undefined, ask: ask || undefined };
+}
+
+export const unpackQuotes = (packed: string): Quote[] => (packed ? packed.split('\n').map(unpack) : []);
+
+export function findQuote(packed: string, pair: string): Quote | undefined {
+  const start = packed.indexOf(pair);
+  if (start < 0) return undefined;
+  const end = packed.indexOf('\n', start);
+  return unpack(packed.slice(start, end < 0 ? undefined : end));
+}

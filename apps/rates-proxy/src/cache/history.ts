@@ -1,0 +1,33 @@
+import { MAX_CALLS_KEPT } from '../store/store';
+import type { Call } from './call';
+import { pastRate, type Quoting } from './snapshot';
+
+/** The calls of the last `spanMs`, whichever instance made them. */
+export class History {
+  /** Oldest first. */
+  private readonly calls: Call[] = [];
+
+  constructor(
+    private readonly spanMs: number,
+    private readonly quoting: Quoting,
+  ) {}
+
+  /** A call may come late, or twice. */
+  add(call: Call): void {
+    const { calls } = this;
+    const before = calls.findLastIndex(({ atMs }) => atMs <= call.atMs);
+    if (calls[before]?.atMs === call.atMs) return;
+    calls.splice(before + 1, 0, call);
+    while (calls.length > MAX_CALLS_KEPT || calls[0]!.atMs < call.atMs - this.spanMs) calls.shift();
+  }
+
+  callsUntil(nowMs: number): Call[] {
+    return this.calls.filter(({ atMs }) => atMs >= nowMs - this.spanMs);
+  }
+
+  /** As JSON, oldest first. A rate that several calls brought is there once. */
+  ratesUntil(nowMs: number, pair: string): string[] {
+    const good = this.callsUntil(nowMs).filter(({ failure }) => !failure);
+    return [...new Set(good.flatMap((call) => pastRate(pair, call, this.quoting)?.json ?? []))];
+  }
+}

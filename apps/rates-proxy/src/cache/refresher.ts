@@ -1,0 +1,200 @@
+import { messageOf, type Log } from '@evenkeel/logging';
+import { affordableAtMs, type Budget } from './budget';
+import { packQuotes, type Call, type Failure, type Quote } from './call';
+import { History } from './history';
+import { Ledger, type LedgerOptions } from './ledger';
+import { isFuture } from './rules';
+import { dueAtMs, isUnderWay, isWanted, noteRead, type Schedule } from './schedule';
+import { Snapshot, type Quoting } from './snapshot';
+
+const AWAITED_POLL_MS = 50;
+const MIN_PAUSE_MS = 5;
+
+export interface RefresherOptions extends LedgerOptions {
+  /** Settles within `rules.waitMs`, or once aborted, and never rejects. */
+  fetchQuotes(signal: AbortSignal): Promise<Quote[] | Failure>;
+  quoting: Quoting;
+  historyMs: number;
+  /** How often to look for what other instances have stored. */
+  pollMs: number;
+  log: Log;
+}
+
+/** Those who wait for a rate. */
+export interface Audience {
+  isWaiting(): boolean;
+  onNews(): void;
+}
+
+/** Calls the upstream when that is wanted, due and affordable, and holds the newest snapshot. */
+export class Refresher {
+  readonly ledger: Ledger;
+  readonly history: History;
+  snapshot: Snapshot | undefined;
+  mode: 'eager' | 'lazy' = 'eager';
+  /** Why the store is away. */
+  storeError: string | undefined;
+  /** When the next call may be made, if it is wanted then. By the store's clock. */
+  nextCallAtMs = 0;
+
+  private newest: Call | undefined;
+  /** By this process's clock, until the ledger has it. */
+  private readAtMs: number | undefined;
+  private starting = true;
+  private stepping: Promise<void> | undefined;
+  private stepAgain = false;
+  private calling: Promise<void> | undefined;
+  private cancelTimer: (() => void) | undefined;
+  private readonly stopping = new AbortController();
+
+  constructor(
+    private readonly options: RefresherOptions,
+    private readonly audience: Audience,
+  ) {
+    this.history = new History(options.historyMs, options.quoting);
+    this.ledger = new Ledger(options, (call) => this.take(call));
+  }
+
+  /** By the store's clock. */
+  get dueAtMs(): number {
+    const { snapshot, ledger, options } = this;
+    const bornAtMs = snapshot ? snapshot.bornAtMs - snapshot.offsetMs + ledger.offsetMs.least : -Infinity;
+    return dueAtMs(ledger.schedule, bornAtMs + options.rules.expirationMs, options.rules);
+  }
+
+  noteRead(atMs: number): void {
+    this.readAtMs = atMs;
+    if (this.mode === 'eager') return;
+    this.setMode('eager');
+    void this.step();
+  }
+
+  /** Steps run one at a time. One that is asked for meanwhile follows at once. */
+  step(): Promise<void> {
+    if (this.stopping.signal.aborted) return Promise.resolve();
+    this.stepAgain = true;
+    return (this.stepping ??= this.runSteps());
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await this.stepping;
+    await this.calling;
+    this.cancelTimer?.();
+    await this.ledger.leave().catch((error: unknown) => this.options.log.warn('store is away', { error }));
+  }
+
+  private async runSteps(): Promise<void> {
+    this.cancelTimer?.();
+    while (this.stepAgain) {
+      this.stepAgain = false;
+      const begun = await this.claim();
+      if (begun) this.calling = this.call(begun);
+      this.review();
+      this.audience.onNews();
+    }
+    this.stepping = undefined;
+    this.cancelTimer = this.options.clock.after(this.pauseMs(), () => void this.step());
+  }
+
+  /** Returns the schedule of a call that is paid for, if one is to be made now. */
+  private async claim(): Promise<Schedule | undefined> {
+    const { ledger } = this;
+    const { log } = this.options;
+    try {
+      const begun = await ledger.sync((budget, nowMs) => this.wantsCall(nowMs) && this.affordableAtMs(budget) <= nowMs);
+      if (this.storeError !== undefined) log.info('store is back');
+      this.storeError = undefined;
+      this.starting = false;
+      return begun;
+    } catch (error) {
+      if (this.storeError === undefined) log.warn('store is away', { error });
+      this.storeError = messageOf(error);
+      if (this.starting) return undefined;
+      return this.wantsCall(ledger.nowMs()) && ledger.drawableAtMs <= ledger.nowMs() ? ledger.draw() : undefined;
+    }
+  }
+
+  private wantsCall(nowMs: number): boolean {
+    const { ledger } = this;
+    const { rules } = this.options;
+    this.adoptNewest();
+    const isDue = this.dueAtMs <= nowMs;
+    if (this.readAtMs !== undefined) {
+      ledger.schedule = noteRead(ledger.schedule, Math.floor(this.readAtMs + ledger.offsetMs.least), rules);
+      this.readAtMs = undefined;
+    }
+    // A start stands for a read, unless the stored snapshot will do.
+    if (this.starting && (isDue || ledger.schedule.failures > 0) && !isUnderWay(ledger.schedule, nowMs, rules)) {
+      ledger.schedule = noteRead(ledger.schedule, nowMs, rules);
+    }
+    return isDue && isWanted(ledger.schedule, nowMs, rules) && !this.calling && !this.stopping.signal.aborted;
+  }
+
+  private affordableAtMs(budget: Budget): number {
+    return affordableAtMs(budget, this.ledger.schedule.calledAtMs, this.options.rules);
+  }
+
+  private async call(begun: Schedule): Promise<void> {
+    const { clock, source, log } = this.options;
+    const startMs = clock.now();
+    const answer = this.dropExpired(await this.options.fetchQuotes(this.stopping.signal));
+    const call = { source, atMs: begun.calledAtMs, durationMs: Math.round(clock.now() - startMs) };
+    if (Array.isArray(answer)) {
+      log.info('rates fetched', { quotes: answer.length, durationMs: call.durationMs });
+      this.ledger.end(begun, { ...call, quotes: packQuotes(answer) });
+      this.adoptNewest();
+    } else {
+      log.warn('upstream call failed', { kind: answer.kind, error: answer.message, failures: begun.failures });
+      this.ledger.end(begun, { ...call, failure: answer });
+    }
+    this.calling = undefined;
+    void this.step();
+  }
+
+  private dropExpired(answer: Quote[] | Failure): Quote[] | Failure {
+    if (!Array.isArray(answer)) return answer;
+    const oldestMs = this.ledger.nowMs() - this.options.rules.expirationMs;
+    const live = answer.filter(({ publishedAtMs }) => publishedAtMs > oldestMs);
+    return live.length > 0 ? live : { kind: 'stale', message: 'The upstream sent only rates that have expired.' };
+  }
+
+  private take(call: Call): void {
+    const nowMs = this.ledger.nowMs();
+    this.history.add(call);
+    if (call.failure || isFuture(call.atMs, nowMs)) return;
+    if (!this.newest || call.atMs > this.newest.atMs || isFuture(this.newest.atMs, nowMs)) this.newest = call;
+  }
+
+  /** Apart from `take`, since a start reads a day of calls and needs only the last as a snapshot. */
+  private adoptNewest(): void {
+    if (!this.newest || this.newest.atMs === this.snapshot?.atMs) return;
+    this.snapshot = new Snapshot(this.newest, this.options.quoting, this.ledger.offsetMs.most);
+  }
+
+  private review(): void {
+    const { ledger, dueAtMs } = this;
+    const { rules } = this.options;
+    const { schedule } = ledger;
+    const nowMs = ledger.nowMs();
+    const paidAtMs = this.storeError === undefined ? this.affordableAtMs(ledger.budget) : ledger.drawableAtMs;
+    this.nextCallAtMs = Math.max(dueAtMs, paidAtMs);
+
+    const isActive = this.readAtMs !== undefined || isWanted(schedule, nowMs, rules);
+    const isUndecided = this.starting || isUnderWay(schedule, nowMs, rules) || (!schedule.failures && nowMs < dueAtMs);
+    this.setMode(isActive || isUndecided ? 'eager' : 'lazy');
+  }
+
+  private pauseMs(): number {
+    const { pollMs, rules } = this.options;
+    const nowMs = this.ledger.nowMs();
+    if (this.mode === 'lazy' || this.calling) return pollMs;
+    if (this.audience.isWaiting() && isUnderWay(this.ledger.schedule, nowMs, rules)) return AWAITED_POLL_MS;
+    return Math.max(MIN_PAUSE_MS, Math.min(pollMs, this.nextCallAtMs - nowMs));
+  }
+
+  private setMode(mode: 'eager' | 'lazy'): void {
+    if (mode !== this.mode) this.options.log.info('mode changed', { mode });
+    this.mode = mode;
+  }
+}

@@ -1,0 +1,136 @@
+import { messageOf } from '@evenkeel/logging';
+import { isLoopback } from '@evenkeel/service';
+import axios from 'axios';
+import { parse } from 'lossless-json';
+import { createHash } from 'node:crypto';
+import type { Failure, Quote } from '../cache/call';
+import type { Quoting } from '../cache/snapshot';
+import { pairsOf, type Provider } from './provider';
+
+const MAX_ANSWER_BYTES = 1024 * 1024;
+const MAX_WORDS_LENGTH = 200;
+
+const HEADLINES = {
+  server: 'The upstream failed',
+  garbled: 'The upstream sent a garbled answer',
+  refused: 'The upstream refused the token',
+  quota: "The upstream's quota is spent",
+  rejected: 'The upstream rejected the request',
+  network: 'The upstream cannot be reached',
+  timeout: 'The upstream timed out',
+  stale: 'The upstream is out of date',
+} satisfies Record<Failure['kind'], string>;
+
+export interface UpstreamOptions {
+  provider: Provider;
+  url: string;
+  key: string;
+  currencies: readonly string[];
+  waitMs: number;
+}
+
+function kindOf(status: number): Failure['kind'] {
+  if (status === 401 || status === 403) return 'refused';
+  if (status === 429) return 'quota';
+  if (status === 408) return 'timeout';
+  return status >= 300 && status < 500 ? 'rejected' : 'server';
+}
+
+/** People give a provider's address with or without the start of its path, such as `/api` or `/v2`. */
+function locate(root: string, path: string): URL {
+  const url = new URL(root);
+  const given = url.pathname.replace(/\/+$/, '');
+  const [route = '', query = ''] = path.split('?');
+  const starts = route.split('/').map((_, count, parts) => parts.slice(0, count + 1).join('/'));
+  url.pathname = given + route.slice(starts.findLast((start) => given.endsWith(start))!.length);
+  url.search = [url.search.slice(1), query].filter(Boolean).join('&');
+  return url;
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Makes the one call that brings every rate. */
+export class Upstream {
+  readonly quoting: Quoting;
+  /** The same for every instance that asks the same place for the same pairs. */
+  readonly source: string;
+
+  private readonly url: URL;
+  private readonly headers: Record<string, string>;
+  private readonly pairs: ReadonlySet<string>;
+
+  constructor(private readonly options: UpstreamOptions) {
+    const { provider, url, key } = options;
+    const currencies = options.currencies.toSorted();
+    const { path, headers, base } = provider.request(currencies, key);
+    this.url = locate(url, path);
+    this.headers = headers;
+    this.pairs = new Set(pairsOf(currencies, base));
+    this.quoting = { base, hasSpread: provider.hasSpread };
+    const identity = [this.url.origin, this.url.pathname, currencies].join(' ');
+    this.source = createHash('sha256').update(identity).digest('hex').slice(0, 12);
+  }
+
+  async fetchQuotes(stopping: AbortSignal): Promise<Quote[] | Failure> {
+    const { waitMs } = this.options;
+    // axios's own timeout misses a body that trickles in.
+    const abort = new AbortController();
+    const cancel = (): void => abort.abort();
+    const timer = setTimeout(cancel, waitMs);
+    stopping.addEventListener('abort', cancel);
+    try {
+      const { status, data } = await axios.get<string>(this.url.href, {
+        // A kept connection that the other side has closed would cost a call.
+        headers: { ...this.headers, accept: 'application/json', connection: 'close' },
+        signal: abort.signal,
+        // The token would follow a redirect.
+        maxRedirects: 0,
+        maxContentLength: MAX_ANSWER_BYTES,
+        proxy: isLoopback(this.url.hostname) ? false : undefined,
+        responseType: 'text',
+        validateStatus: null,
+      });
+      return this.read(status, parseJson(data));
+    } catch (error) {
+      if (stopping.aborted) return { kind: 'network', message: 'The call was given up as the service stopped.' };
+      if (abort.signal.aborted) return this.failure('timeout', `no whole answer in ${waitMs} ms`);
+      const message = messageOf(error);
+      const isTooLarge = message.startsWith('maxContentLength');
+      return isTooLarge ? this.failure('garbled', `over ${MAX_ANSWER_BYTES} bytes`) : this.failure('network', message);
+    } finally {
+      clearTimeout(timer);
+      stopping.removeEventListener('abort', cancel);
+    }
+  }
+
+  private read(status: number, body: unknown): Quote[] | Failure {
+    const { provider } = this.options;
+    const error = provider.errorIn(body);
+    if (error) return this.failure(error.kind ?? kindOf(status), `HTTP ${status}, ${this.conceal(error.words)}`);
+    if (status >= 300 && status < 400)
+      return this.failure('rejected', `HTTP ${status}, and redirects are not followed`);
+    if (status !== 200) return this.failure(kindOf(status), `HTTP ${status}`);
+    if (body === undefined) return this.failure('garbled', 'not JSON');
+
+    const asked = provider.quotesIn(body).filter(({ pair }) => this.pairs.has(pair));
+    const newest = new Map(asked.sort((a, b) => a.publishedAtMs - b.publishedAtMs).map((it) => [it.pair, it]));
+    return newest.size > 0 ? [...newest.values()] : this.failure('garbled', 'no valid rate in it');
+  }
+
+  /** An upstream may quote the request in its error. */
+  private conceal(words: string): string {
+    const secrets = [this.options.key, this.url.password].filter(Boolean);
+    const concealed = secrets.reduce((text, secret) => text.replaceAll(secret, '***'), words);
+    return messageOf(concealed).slice(0, MAX_WORDS_LENGTH);
+  }
+
+  private failure(kind: Failure['kind'], detail: string): Failure {
+    return { kind, message: `${HEADLINES[kind]} (${detail}).` };
+  }
+}

@@ -1,0 +1,101 @@
+import { Access, HotRoutes, Problem, SETTINGS, type HotRoute } from '@evenkeel/service';
+import { Inject, Injectable } from '@nestjs/common';
+import Big from 'big.js';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { z } from 'zod';
+import { RatesCache, type Reading } from '../cache/rates-cache';
+import { currenciesOf, type Settings } from '../settings';
+import { convert } from './convert';
+import { readQuery, type RatesQuery } from './query';
+
+/** A daily rate is valid for days, but a client that kept it so long would miss the next one. */
+const MAX_CLIENT_CACHE_SECONDS = 3600;
+
+const from = z.string().describe('A currency code, such as USD.');
+const to = z.string().describe('A currency code, or a comma list of them.');
+const maxAge = z.string().optional().describe('Answer 503 rather than an older rate, as in 10m.');
+const pair = z.array(z.string()).describe('Such as USDJPY, USD/JPY or a comma list. In place of from and to.');
+
+type Render = (query: RatesQuery, reading: Reading) => string;
+
+const renderRates: Render = ({ isList }, { rates }) =>
+  isList ? `[${rates.map((rate) => rate.json).join()}]` : rates[0]!.json;
+
+const renderRate: Render = (query, reading) => renderRates({ ...query, isList: query.pairs.length > 1 }, reading);
+
+const renderConversions: Render = ({ amount, pairs }, { rates }) => {
+  const exact = Big(amount);
+  return `[${rates.map((rate, index) => convert(exact, pairs[index]!, rate)).join()}]`;
+};
+
+/** The reads of rates, which are all that counts as activity. */
+@Injectable()
+export class RateRoutes {
+  private readonly currencies: ReadonlySet<string>;
+
+  constructor(
+    private readonly cache: RatesCache,
+    @Inject(SETTINGS) settings: Settings,
+    routes: HotRoutes,
+    access: Access,
+  ) {
+    this.currencies = new Set(currenciesOf(settings));
+    if (settings.publicRates) {
+      access.makePublic((path) => path === '/rates' || path === '/convert' || path.startsWith('/rates/'));
+    }
+    routes.add({
+      path: '/rates',
+      summary: 'The rate for from and to, or an array of the rates for each pair.',
+      query: z.object({ from: from.optional(), to: to.optional(), pair: pair.optional(), maxAge }),
+      handle: this.handler(renderRates),
+    });
+    routes.add({
+      path: '/rates/rate',
+      summary: 'The rate for from and to.',
+      query: z.object({ from, to, maxAge }),
+      handle: this.handler(renderRate),
+    });
+    routes.add({
+      path: '/convert',
+      summary: 'An amount in other currencies, exact and rounded, all from one snapshot.',
+      query: z.object({ from, to, amount: z.string().describe('Such as 12.34.'), maxAge }),
+      handle: this.handler(renderConversions, true),
+    });
+  }
+
+  private handler(render: Render, needsAmount = false): HotRoute['handle'] {
+    return (request, response, text) => {
+      const query = readQuery(text, this.currencies, needsAmount);
+      const reading = this.cache.read(query);
+      if (reading) return send(request, response, render(query, reading), reading);
+
+      return this.cache.wait(query).then((outcome) => {
+        if ('rates' in outcome) return send(request, response, render(query, outcome), outcome);
+        const retryAfter = Math.max(1, Math.ceil(outcome.retryAfterMs / 1000));
+        throw new Problem(503, outcome.cause, { 'retry-after': String(retryAfter) });
+      });
+    };
+  }
+}
+
+/** The body is ASCII, so its length is its size. A URL and a snapshot fix the body, so the snapshot's tag will do. */
+function send({ headers }: IncomingMessage, response: ServerResponse, body: string, { lifeMs, etag }: Reading): void {
+  const life = `max-age=${Math.min(Math.floor(lifeMs / 1000), MAX_CLIENT_CACHE_SECONDS)}`;
+  const held = headers['if-none-match'];
+  if (held !== undefined && (held === '*' || held.includes(etag))) {
+    response.writeHead(304, ['cache-control', life, 'etag', etag]).end();
+    return;
+  }
+  const size = String(body.length);
+  response.writeHead(200, [
+    'content-type',
+    'application/json',
+    'content-length',
+    size,
+    'cache-control',
+    life,
+    'etag',
+    etag,
+  ]);
+  response.end(body, 'latin1');
+}
