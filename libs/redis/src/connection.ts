@@ -11,6 +11,9 @@ const MISCONFIGURED = /WRONGPASS|NOAUTH|DB index is out of range|cluster support
 export type RedisArgument = string | number | Buffer;
 type ScriptCall = (keyCount: number, keys: string[], args: RedisArgument[]) => Promise<unknown>;
 
+/** Which of a cluster's 16,384 slots holds the key. */
+export const slotOf = (key: string): number => new Command('get', [key]).getSlot()!;
+
 /** Redis did not confirm a call. A write may have happened all the same, but at most once. */
 export class RedisUnavailable extends Error {}
 
@@ -18,7 +21,7 @@ export class RedisUnavailable extends Error {}
 export class RedisConnection {
   private readonly client: Redis | Cluster;
   private readonly scriptNames = new Map<string, string>();
-  private readonly subscribers: RedisConnection[] = [];
+  private subscriber: RedisConnection | undefined;
   private lastError: string | undefined;
   private state: 'new' | 'up' | 'away' | 'closed' = 'new';
 
@@ -106,7 +109,7 @@ export class RedisConnection {
   callPrimary<Reply>(key: string, send: (primary: Redis) => Promise<Reply>): Promise<Reply> {
     return this.call((client) => {
       if (!(client instanceof Cluster)) return send(client);
-      const address = client.slots[new Command('get', [key]).getSlot()!]?.[0];
+      const address = client.slots[slotOf(key)]?.[0];
       const primary = client.nodes('master').find(({ options }) => `${options.host}:${options.port}` === address);
       if (!primary) throw new Error('no node serves the key');
       return send(primary);
@@ -114,26 +117,28 @@ export class RedisConnection {
   }
 
   /**
-   * Listens on a connection of its own, until `close`. What is published while that is away is missed, so each time
+   * Listens on a second connection, until `close`. What is published while that is away is missed, so each time
    * the subscription is made, `listener` is called with no message.
    */
   subscribe(channel: string, listener: (message?: string) => void): void {
-    const subscriber = new RedisConnection(this.settings);
-    this.subscribers.push(subscriber);
-    subscriber.client.on('message', (_channel: string, message: string) => listener(message));
-    subscriber.onConnect(() => {
-      subscriber.client.subscribe(channel).then(
+    const { client } = (this.subscriber ??= new RedisConnection(this.settings));
+    const subscribe = (): void => {
+      client.subscribe(channel).then(
         () => listener(),
         (error: unknown) => this.state === 'up' && this.log?.warn('cannot subscribe in Redis', { channel, error }),
       );
-    });
+    };
+    client.setMaxListeners(0);
+    client.on('message', (from: string, message: string) => from === channel && listener(message));
+    client.on('ready', subscribe);
+    if (client.status === 'ready') subscribe();
   }
 
   /** Calls in flight fail, so wait for those that matter first. */
   close(): void {
     this.state = 'closed';
     this.client.disconnect();
-    for (const subscriber of this.subscribers) subscriber.close();
+    this.subscriber?.close();
   }
 
   private async firstTry(): Promise<void> {

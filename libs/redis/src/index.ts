@@ -1,2 +1,2 @@
-export { RedisConnection, RedisUnavailable, type RedisArgument } from './connection';
+export { RedisConnection, RedisUnavailable, slotOf, type RedisArgument } from './connection';
 export { checkRedisSettings, redisOptions, redisUrl, type RedisSettings } from './options';

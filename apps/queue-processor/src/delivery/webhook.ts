@@ -1,0 +1,96 @@
+import { version } from '@evenkeel/config';
+import { messageOf } from '@evenkeel/logging';
+import axios, { type AxiosResponse } from 'axios';
+import { createHmac } from 'node:crypto';
+import * as http from 'node:http';
+import * as https from 'node:https';
+import { kindOfAnswer, retryAfterMs, type Setback } from '../policy/failure';
+import type { Endpoint } from '../policy/rules';
+import type { Message } from '../store/record';
+
+const KEPT_BYTES = 500;
+/** Past this, dropping the connection is cheaper than reading on in order to keep it. */
+const MAX_ANSWER_BYTES = 64 * 1024;
+/** Under the 5 s after which Node and Apache close an idle connection, which could cut off a call just made. */
+const IDLE_MS = 4000;
+
+const pool = { keepAlive: true, timeout: IDLE_MS, maxFreeSockets: 2000 };
+const client = axios.create({
+  httpAgent: new http.Agent(pool),
+  httpsAgent: new https.Agent(pool),
+  maxRedirects: 0,
+  proxy: false,
+  decompress: false,
+  responseType: 'stream',
+  validateStatus: null,
+  transformRequest: [],
+  transformResponse: [],
+});
+
+/** As Standard Webhooks has it, with one signature for each secret so that secrets can be rotated. */
+export function signature(secrets: Buffer[], id: string, timestamp: number, body: Buffer): string {
+  const sign = (secret: Buffer): string =>
+    createHmac('sha256', secret).update(`${id}.${timestamp}.`).update(body).digest('base64');
+  return secrets.map((secret) => `v1,${sign(secret)}`).join(' ');
+}
+
+function headersOf(endpoint: Endpoint, queue: string, message: Message): Record<string, string> {
+  const timestamp = Math.floor(Date.now() / 1000);
+  const headers: Record<string, string> = {
+    'user-agent': `evenkeel/${version}`,
+    'accept-encoding': 'identity',
+    'content-type': message.contentType,
+    'evenkeel-queue': encodeURIComponent(queue),
+    'evenkeel-attempt': String(message.attempts + 1),
+    'webhook-id': message.id,
+    'webhook-timestamp': String(timestamp),
+  };
+  for (const [name, value] of endpoint.headers) headers[name] = value;
+  if (endpoint.secrets.length > 0) {
+    headers['webhook-signature'] = signature(endpoint.secrets, message.id, timestamp, message.body);
+  }
+  return headers;
+}
+
+/** The status has decided the outcome already, so a body that breaks off is no failure. */
+function startOf(answer: http.IncomingMessage): Promise<string> {
+  return new Promise((resolve) => {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    answer.on('data', (chunk: Buffer) => {
+      if (bytes < KEPT_BYTES) chunks.push(chunk);
+      if ((bytes += chunk.length) > MAX_ANSWER_BYTES) answer.destroy();
+    });
+    answer.on('error', () => undefined);
+    answer.on('close', () => resolve(Buffer.concat(chunks).toString('utf8', 0, KEPT_BYTES)));
+  });
+}
+
+/** Posts a message. Resolves with nothing when it was taken, and never rejects. */
+export async function post(
+  endpoint: Endpoint,
+  queue: string,
+  message: Message,
+  timeoutMs: number,
+): Promise<Setback | undefined> {
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(), timeoutMs);
+  try {
+    const { status, headers, data }: AxiosResponse<http.IncomingMessage> = await client.request({
+      method: 'post',
+      url: endpoint.url,
+      data: message.body,
+      headers: headersOf(endpoint, queue, message),
+      signal: deadline.signal,
+    });
+    const text = await startOf(data);
+    if (status >= 200 && status < 300) return undefined;
+    const askedMs = retryAfterMs(headers['retry-after'] as string | undefined, Date.now());
+    const reason = `${status} ${text.trim() || http.STATUS_CODES[status]}`;
+    return { kind: kindOfAnswer(status, askedMs !== undefined), status, reason, retryAfterMs: askedMs };
+  } catch (error) {
+    return { kind: 'failed', reason: deadline.signal.aborted ? `no answer in ${timeoutMs} ms` : messageOf(error) };
+  } finally {
+    clearTimeout(timer);
+  }
+}

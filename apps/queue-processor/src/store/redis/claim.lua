@@ -1,0 +1,148 @@
+-- Part of the dispatch script: leasing the oldest messages that may go now. sqlite/claim.ts does the same.
+
+local pacedAt = math.min(counter('pacedAt'), now)
+local granted = {} -- want's index or -1, lease, its value; and so on
+local unfinished = false
+
+local function grant(wantIndex, value)
+  local id = input.step .. '.' .. (#granted / 3 + 1)
+  redis.call('HSET', LEASES, id, value)
+  redis.call('ZADD', DEADLINES, now + input.leaseMs, id)
+  granted[#granted + 1], granted[#granted + 2], granted[#granted + 3] = wantIndex, id, value
+end
+
+-- As `nextSlot` in pace.ts.
+local function nextSlot(previous, intervalMs, readyAt)
+  local slot = previous + intervalMs
+  if now - slot > tuning.outageMs then return now end
+  return math.max(slot, now - tuning.catchUpMs, math.min(readyAt, now))
+end
+
+local function isPaced()
+  return pacedAt + input.intervalMs > now
+end
+
+-- The want's ready queues as { name, order }, oldest first.
+local function candidatesOf(want, limit)
+  local candidates = {}
+  if want.queues then
+    for _, name in ipairs(want.queues) do
+      local order = redis.call('ZSCORE', READY .. want.lane, name)
+      if order then candidates[#candidates + 1] = { name = name, order = tonumber(order) } end
+    end
+    table.sort(candidates, function(a, b) return a.order < b.order end)
+  else
+    local ready = redis.call('ZRANGE', READY .. want.lane, 0, limit - 1, 'WITHSCORES')
+    for at = 1, #ready, 2 do candidates[#candidates + 1] = { name = ready[at], order = tonumber(ready[at + 1]) } end
+  end
+  return candidates
+end
+
+-- Restores a heap whose first entry has changed.
+local function sink(heap)
+  local entry, at, size = heap[1], 1, #heap
+  while 2 * at <= size do
+    local child = 2 * at
+    if child < size and heap[child + 1].order < heap[child].order then child = child + 1 end
+    if heap[child].order >= entry.order then break end
+    heap[at], at = heap[child], child
+  end
+  heap[at] = entry
+end
+
+-- The candidate's first record that is not taken. Reads double in length, so little is read in vain.
+local function peek(candidate)
+  local taken, read = candidate.taken, candidate.read
+  if taken == #read then
+    local more = redis.call('LRANGE', candidate.queue.list, taken, taken + math.min(taken, 127))
+    for index, record in ipairs(more) do read[taken + index] = record end
+  end
+  return read[taken + 1]
+end
+
+-- Merges the want's queues by order of arrival, up to `horizon`.
+local function serve(want, horizon)
+  local limit = want.leases
+  if input.intervalMs > 0 then limit = math.min(limit, math.floor(tuning.catchUpMs / input.intervalMs) + 1) end
+  local heap, visited, runs = candidatesOf(want, limit), {}, {}
+  local messages, bytes = 0, 0
+
+  local function hasRoom(candidate, mayJoinRun)
+    local queue = candidate.queue
+    if queue.state.paused or queue.lane ~= want.lane or dueAt(queue) > now then return false end
+    if mayJoinRun and candidate.run and #candidate.run < candidate.run.limit then return true end
+    candidate.run = nil
+    return queue.state.leases < queue.concurrency and #runs < want.leases
+  end
+
+  local function take(candidate)
+    local record = peek(candidate)
+    if not record then return false end
+    local size, _, arrivedAt, attempts = struct.unpack(HEADER, record)
+    if not hasRoom(candidate, attempts == 0) then return false end
+    local queue, state = candidate.queue, candidate.queue.state
+    if not candidate.run then
+      candidate.run = { queue = queue.name, limit = attempts == 0 and want.run or 1 }
+      runs[#runs + 1] = candidate.run
+      state.leases, state.leasedArrivedAt = state.leases + 1, arrivedAt
+    end
+    candidate.run[#candidate.run + 1] = record
+    candidate.taken, state.leased = candidate.taken + 1, state.leased + 1
+    messages, bytes = messages + 1, bytes + size
+
+    local readyAt = math.max(arrivedAt, state.notBefore)
+    if input.intervalMs > 0 then
+      pacedAt = nextSlot(pacedAt, input.intervalMs, readyAt)
+      readyAt = math.max(readyAt, pacedAt)
+    end
+    if queue.intervalMs > 0 then state.pacedAt = nextSlot(state.pacedAt, queue.intervalMs, readyAt) end
+    return true
+  end
+
+  while heap[1] and heap[1].order < horizon and not isPaced() do
+    if messages >= tuning.claimMessages or bytes >= tuning.claimBytes then
+      unfinished = true
+      break
+    end
+    local candidate = heap[1]
+    if not candidate.queue then
+      candidate.queue, candidate.read, candidate.taken = open(candidate.name), {}, 0
+      visited[#visited + 1] = candidate
+    end
+    local following = take(candidate) and hasRoom(candidate, true) and peek(candidate)
+    if following then
+      candidate.order = orderOf(following)
+    else
+      heap[1] = heap[#heap]
+      heap[#heap] = nil
+    end
+    sink(heap)
+  end
+
+  for _, candidate in ipairs(visited) do
+    -- It was filed under other rules, and stood in the way of one that is ready.
+    if candidate.taken == 0 and #runs < want.leases then unfinished = true end
+    redis.call('LTRIM', candidate.queue.list, candidate.taken, -1)
+    redis.call('ZREM', READY .. want.lane, candidate.name)
+    schedule(candidate.queue)
+  end
+  for _, run in ipairs(runs) do
+    grant(want.index, struct.pack(LEASE_HEADER, #run, #run.queue, run.queue) .. table.concat(run))
+  end
+  leasedChange = leasedChange + messages
+end
+
+-- The want with the oldest message goes first, since they share the pace.
+local function claim(wants, horizon)
+  if isPaced() then return end
+  local hopeful, before = {}, pacedAt
+  for index, want in ipairs(wants) do
+    local oldest = candidatesOf(want, 1)[1]
+    if oldest then want.index, want.order, hopeful[#hopeful + 1] = index - 1, oldest.order, want end
+  end
+  table.sort(hopeful, function(a, b) return a.order < b.order or (a.order == b.order and a.index < b.index) end)
+  for _, want in ipairs(hopeful) do
+    if not isPaced() then serve(want, horizon) end
+  end
+  if pacedAt ~= before then redis.call('HSET', META, 'pacedAt', pacedAt) end
+end

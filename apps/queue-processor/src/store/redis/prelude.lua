@@ -1,0 +1,66 @@
+-- Begins every script. KEYS[1] is the store's meta key, and the other keys share its hash tag.
+-- ARGV[1] is the input as JSON, and ARGV[2] names the calling instance.
+
+local META = KEYS[1] -- hash of counters: order, backlog, leased, position; and pacedAt, rules
+local BASE = string.sub(META, 1, -#'meta' - 1)
+local LIST = BASE .. 'list:' -- .. queue: its waiting records, oldest first
+local NAMES = BASE .. 'names' -- sorted set of the queues that have messages or settings
+local STATES = BASE .. 'states' -- hash: queue -> QueueState as MessagePack
+local READY = BASE .. 'ready:' -- .. lane: queues that may deliver now, by the order of their first message
+-- Queues for a step to schedule once the clock passes their score. A new queue's score is the order of its first
+-- message, and that of an edited one is 0, so both are due at once.
+local DUE = BASE .. 'due'
+local LEASES = BASE .. 'leases' -- hash: lease -> its queue's name and its records
+local DEADLINES = BASE .. 'deadlines' -- sorted set of leases
+local DEAD = BASE .. 'dead' -- sorted set of DeadLetter as JSON, by position
+local DEAD_RECORDS = BASE .. 'dead-records' -- hash: position -> record
+-- Idempotency keys have no TTL, since a volatile-* policy would evict them.
+local KEY_IDS = BASE .. 'keys' -- hash: queue and key -> id
+local KEY_EXPIRIES = BASE .. 'key-expiries' -- sorted set of the same
+
+local input = cjson.decode(ARGV[1])
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + clock[2] / 1000
+
+-- A record's header, as in record.ts: size, order, arrivedAt, attempts, holds.
+local HEADER, HEADER_BYTES = '>I4ddHH', 24
+
+local function orderOf(record)
+  return (struct.unpack('>d', record, 5))
+end
+
+local function idAt(records, at)
+  return (struct.unpack('Bc0', records, at + HEADER_BYTES))
+end
+
+local function counter(name)
+  return tonumber(redis.call('HGET', META, name)) or 0
+end
+
+local function count(name, change)
+  if change ~= 0 then redis.call('HINCRBY', META, name, change) end
+end
+
+local function readState(queue)
+  local packed = redis.call('HGET', STATES, queue)
+  return packed and cmsgpack.unpack(packed) or { leases = 0, leased = 0, pacedAt = 0, notBefore = 0 }
+end
+
+-- Wakes the other instances. An ACL that forbids it must not stop a script midway.
+local function announce()
+  redis.pcall('PUBLISH', BASE .. 'changes', ARGV[2])
+end
+
+-- Adds records to the end of a queue. Returns whether that was empty.
+local function push(queue, records)
+  if redis.call('RPUSH', LIST .. queue, unpack(records)) > #records then return false end
+  redis.call('ZADD', NAMES, 0, queue)
+  redis.call('ZADD', DUE, orderOf(records[1]), queue)
+  return true
+end
+
+-- A Redis that is out of memory refuses a script only at its first write, and never a delete. So a script that begins
+-- with this one can still drain it.
+local function allowWhenFull()
+  redis.call('HDEL', META, '')
+end

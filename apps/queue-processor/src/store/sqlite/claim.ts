@@ -1,0 +1,140 @@
+import type { Sql } from '@evenkeel/database';
+import { uniqueId } from '../../policy/ids';
+import { nextSlot } from '../../policy/pace';
+import { decode, type Message } from '../record';
+import { TUNING, type Lease, type Terms, type Want } from '../store';
+import merge from './merge.sql';
+import { dueAt, type Queue, type QueueRow, type Queues } from './queues';
+import { BLOB_OF_ROW, withBlobs, type Queued } from './tables';
+
+interface Run extends Lease {
+  records: Buffer[];
+  limit: number;
+}
+
+/** The most deliveries that a pace lets through at once. */
+const burst = (intervalMs: number): number =>
+  intervalMs > 0 ? Math.min(Math.floor(TUNING.catchUpMs / intervalMs) + 1, TUNING.claimMessages) : TUNING.claimMessages;
+
+/** The second half of a step: leases the oldest messages that may go now. redis/claim.lua does the same. */
+export class Claiming {
+  /** Whether a limit of the step, and not of a pace or a want, left messages behind. */
+  unfinished = false;
+
+  constructor(
+    private readonly sql: Sql,
+    private readonly queues: Queues,
+    private readonly terms: Terms,
+    private readonly now: number,
+    public pacedAt: number,
+  ) {}
+
+  /** The want with the oldest message goes first, since they share the pace. Nothing from `horizon` on is taken. */
+  async run(wants: Want[], horizon: number): Promise<Lease[][]> {
+    const granted = wants.map((): Lease[] => []);
+    if (this.isPaced() || wants.length === 0) return granted;
+    const drained = new Set<string>();
+    for (const index of wants.length === 1 ? [0] : await this.oldestFirst(wants)) {
+      const want = wants[index]!;
+      const source = JSON.stringify([want.lane, want.queues]);
+      if (this.isPaced() || drained.has(source)) continue;
+      granted[index] = await this.serve(want, horizon);
+      if (granted[index].length === 0) drained.add(source);
+    }
+    return granted;
+  }
+
+  private isPaced(): boolean {
+    return this.pacedAt + this.terms.intervalMs > this.now;
+  }
+
+  private async oldestFirst(wants: Want[]): Promise<number[]> {
+    const rows = await this.sql<{ key: number }>(
+      `SELECT key, iif(want.value -> 'queues' IS NULL,
+         (SELECT min(head) FROM queue WHERE lane = want.value ->> 'lane'),
+         (SELECT min(head) FROM json_each(want.value, '$.queues') named CROSS JOIN queue ON name = named.value
+          WHERE +lane = want.value ->> 'lane')) AS oldest
+       FROM json_each(?) want WHERE oldest IS NOT NULL ORDER BY oldest, key`,
+      [JSON.stringify(wants)],
+    );
+    return rows.map((row) => row.key);
+  }
+
+  private candidatesOf({ lane, queues }: Want, limit: number): Promise<QueueRow[]> {
+    const select = 'SELECT name, waiting, head, state FROM queue';
+    if (!queues) return this.sql(`${select} WHERE lane = ? ORDER BY head LIMIT ?`, [lane, limit]);
+    const named = `${select} WHERE name IN (SELECT value FROM json_each(?)) AND +lane = ? ORDER BY +head LIMIT ?`;
+    return this.sql(named, [JSON.stringify(queues), lane, limit]);
+  }
+
+  private async serve(want: Want, horizon: number): Promise<Lease[]> {
+    const limit = burst(this.terms.intervalMs);
+    const rows = await this.candidatesOf(want, Math.min(want.leases, limit));
+    if (rows.length === 0) return [];
+    const sources = rows.map((row) => {
+      const { name, concurrency, intervalMs, state } = this.queues.open(row);
+      const leases = Math.min(concurrency - state.leases, want.leases);
+      return [name, row.head, Math.min(leases * want.run, burst(intervalMs), row.waiting)];
+    });
+    const most = Math.min(limit, want.leases * want.run);
+    const offered = await this.sql<Queued>(merge, [JSON.stringify(sources), most, horizon, TUNING.claimBytes]);
+
+    const runs = this.take(want, offered);
+    const bytes = offered.reduce((sum, { record }) => sum + record.length, 0);
+    const wasCut = bytes >= TUNING.claimBytes || (offered.length === most && runs.length < want.leases);
+    this.unfinished ||= wasCut && !this.isPaced();
+    await this.lease(want, runs);
+    await this.queues.schedule();
+    return runs.map(({ id, queue, messages }) => ({ id, queue, messages }));
+  }
+
+  private take(want: Want, offered: Queued[]): Run[] {
+    const runs: Run[] = [];
+    const lastRuns = new Map<Queue, Run>();
+    const closed = new Set<Queue>();
+    for (const { queue: name, record } of offered) {
+      if (this.isPaced()) break;
+      const queue = this.queues.get(name);
+      const message = decode(record);
+      let run = lastRuns.get(queue);
+      if (run && (message.attempts > 0 || run.messages.length === run.limit)) run = undefined;
+      const hasRoom = run ?? (queue.state.leases < queue.concurrency && runs.length < want.leases);
+      if (!hasRoom || dueAt(queue) > this.now) closed.add(queue);
+      if (closed.has(queue)) continue;
+
+      if (!run) {
+        run = { id: uniqueId(), queue: name, messages: [], records: [], limit: message.attempts > 0 ? 1 : want.run };
+        runs.push(run);
+        lastRuns.set(queue, run);
+        queue.state.leases++;
+        queue.state.leasedArrivedAt = message.arrivedAt;
+      }
+      run.messages.push(message);
+      run.records.push(record);
+      queue.waiting--;
+      queue.state.leased++;
+      this.pace(queue, message);
+    }
+    return runs;
+  }
+
+  private pace({ state, intervalMs }: Queue, { arrivedAt }: Message): void {
+    let readyAt = Math.max(arrivedAt, state.notBefore);
+    if (this.terms.intervalMs > 0) {
+      this.pacedAt = nextSlot(this.pacedAt, this.terms.intervalMs, readyAt, this.now);
+      readyAt = Math.max(readyAt, this.pacedAt);
+    }
+    if (intervalMs > 0) state.pacedAt = nextSlot(state.pacedAt, intervalMs, readyAt, this.now);
+  }
+
+  private async lease({ lane }: Want, runs: Run[]): Promise<void> {
+    if (runs.length === 0) return;
+    const places = runs.flatMap((run) => run.messages.map((message) => message.order));
+    await this.sql('DELETE FROM message WHERE place IN (SELECT value FROM json_each(?))', [JSON.stringify(places)]);
+    const rows = withBlobs(runs.map(({ id, queue, records }) => [Buffer.concat(records), id, queue, records.length]));
+    await this.sql(
+      `INSERT INTO lease SELECT value ->> 2, value ->> 3, ?3, ?4, value ->> 4, ${BLOB_OF_ROW} FROM jsonb_each(?2)`,
+      [...rows, lane, this.now + this.terms.leaseMs],
+    );
+  }
+}

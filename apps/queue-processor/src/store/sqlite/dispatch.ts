@@ -1,0 +1,69 @@
+import type { Sql } from '@evenkeel/database';
+import { uniqueId } from '../../policy/ids';
+import { decode, split } from '../record';
+import { TUNING, type Lease, type Settlement, type Step, type Terms, type Want } from '../store';
+import { Claiming } from './claim';
+import { Queues } from './queues';
+import { Settling } from './settle';
+import { clock } from './tables';
+
+const NEVER = Number.MAX_SAFE_INTEGER;
+
+/** The first time at which each thing is to be done. */
+interface Agenda {
+  due: number;
+  deadline: number;
+  keyExpiry: number;
+  pacedAt: number;
+}
+
+async function readAgenda(sql: Sql): Promise<Agenda> {
+  const [agenda] = await sql<Agenda>(
+    `SELECT paced_at AS pacedAt,
+       coalesce((SELECT min(due) FROM queue WHERE due IS NOT NULL), ${NEVER}) AS due,
+       coalesce((SELECT min(deadline) FROM lease), ${NEVER}) AS deadline,
+       coalesce((SELECT min(expires) FROM idempotency), ${NEVER}) AS keyExpiry
+     FROM meta`,
+  );
+  return agenda!;
+}
+
+async function takeOverExpired(sql: Sql, now: number, leaseMs: number): Promise<Lease[]> {
+  const rows = await sql<{ id: string; queue: string; records: Buffer }>(
+    `UPDATE lease SET id = ? || '.' || rowid, deadline = ?
+     WHERE id IN (SELECT id FROM lease WHERE deadline <= ? LIMIT ${TUNING.expiries}) RETURNING id, queue, records`,
+    [uniqueId(), now + leaseMs, now],
+  );
+  return rows.map(({ id, queue, records }) => ({ id, queue, messages: split(records).map(decode) }));
+}
+
+/** One step, inside a transaction. `removed` is how many messages left the backlog. */
+export async function dispatch(
+  sql: Sql,
+  terms: Terms,
+  settlements: Settlement[],
+  wants: Want[],
+): Promise<Step & { removed: number }> {
+  const now = clock();
+  const queues = new Queues(sql, terms.rules, now);
+  const settling = new Settling(sql, queues, now);
+  const settled = await settling.run(settlements, terms.leaseMs);
+
+  let agenda = await readAgenda(sql);
+  if (agenda.keyExpiry <= now) {
+    const expired = `SELECT key FROM idempotency WHERE expires <= ? LIMIT ${TUNING.chores}`;
+    await sql(`DELETE FROM idempotency WHERE key IN (${expired})`, [now]);
+  }
+  const expired = agenda.deadline <= now ? await takeOverExpired(sql, now, terms.leaseMs) : [];
+
+  // Nothing overtakes a message that is about to return, or a new queue that is still to be scheduled.
+  const claiming = new Claiming(sql, queues, terms, now, Math.min(agenda.pacedAt, now));
+  const granted = await claiming.run(wants, expired.length > 0 ? 0 : agenda.due);
+  if (claiming.pacedAt !== agenda.pacedAt) await sql('UPDATE meta SET paced_at = ?', [claiming.pacedAt]);
+  if (agenda.keyExpiry <= now || granted.some((leases) => leases.length > 0)) agenda = await readAgenda(sql);
+
+  const slot = claiming.pacedAt + terms.intervalMs;
+  const isBehind = claiming.unfinished || agenda.due <= now || agenda.keyExpiry <= now;
+  const nextAt = isBehind ? now : Math.min(slot > now ? slot : agenda.due, agenda.deadline);
+  return { settled, granted, expired, nextInMs: nextAt - now, pacedForMs: slot - now, removed: settling.removed };
+}

@@ -1,0 +1,49 @@
+-- Waiting messages. `place` is the order of arrival across all queues.
+CREATE TABLE message (place INTEGER PRIMARY KEY AUTOINCREMENT, queue TEXT NOT NULL, record BLOB NOT NULL);
+
+CREATE INDEX message_by_queue ON message (queue);
+
+-- Queues that have messages or settings. One with a `lane` may deliver now, and `head` is the place of its first message.
+-- One with a `due` is scheduled once the clock passes that: a new queue's is its head, and an edited one's is 0.
+CREATE TABLE queue (
+  name TEXT PRIMARY KEY,
+  waiting INTEGER NOT NULL DEFAULT 0,
+  head INTEGER,
+  lane TEXT,
+  due REAL,
+  state TEXT
+) WITHOUT ROWID;
+
+CREATE INDEX queue_ready ON queue (lane, head) WHERE lane IS NOT NULL;
+
+CREATE INDEX queue_due ON queue (due) WHERE due IS NOT NULL;
+
+CREATE TRIGGER message_arrives AFTER INSERT ON message BEGIN
+  INSERT OR IGNORE INTO queue (name) VALUES (new.queue);
+  UPDATE queue SET due = new.place WHERE name = new.queue AND waiting = 0;
+  UPDATE queue SET waiting = waiting + 1 WHERE name = new.queue;
+END;
+
+CREATE TABLE lease (
+  id TEXT PRIMARY KEY,
+  queue TEXT NOT NULL,
+  lane TEXT NOT NULL,
+  deadline REAL NOT NULL,
+  messages INTEGER NOT NULL,
+  records BLOB NOT NULL
+);
+
+CREATE INDEX lease_by_deadline ON lease (deadline);
+
+-- `letter` is a DeadLetter as JSON, without its position.
+CREATE TABLE dead (position INTEGER PRIMARY KEY AUTOINCREMENT, letter TEXT NOT NULL, record BLOB NOT NULL);
+
+-- `key` is the queue and the idempotency key, as a JSON array.
+CREATE TABLE idempotency (key TEXT PRIMARY KEY, id TEXT NOT NULL, expires REAL NOT NULL) WITHOUT ROWID;
+
+CREATE INDEX idempotency_by_expiry ON idempotency (expires);
+
+-- One row: the slot of the last delivery under the shared pace, and the rules that the queues were filed under.
+CREATE TABLE meta (paced_at REAL NOT NULL, rules TEXT NOT NULL);
+
+INSERT INTO meta VALUES (0, '');

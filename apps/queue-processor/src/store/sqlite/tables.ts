@@ -1,0 +1,46 @@
+import type { Sql } from '@evenkeel/database';
+import type { MigrationInterface, QueryRunner } from 'typeorm';
+import { decode } from '../record';
+import type { QueueState } from '../store';
+import schema from './schema.sql';
+
+export class CreateQueues1000000000001 implements MigrationInterface {
+  async up(runner: QueryRunner): Promise<void> {
+    for (const statement of schema.trim().split('\n\n')) await runner.query(statement);
+  }
+
+  down(): Promise<void> {
+    return Promise.reject(new Error('The first migration cannot be undone.'));
+  }
+}
+
+/** Monotonic while the process lives, and close to the wall clock across restarts. */
+export const clock = (): number => performance.timeOrigin + performance.now();
+
+export const stateOf = (json: string | null | undefined): QueueState =>
+  json ? (JSON.parse(json) as QueueState) : { leases: 0, leased: 0, pacedAt: 0, notBefore: 0 };
+
+/**
+ * Rows with a blob each, as two parameters however many there are: the blobs back to back, and JSON of
+ * `[start, length, ...fields]`. A statement reads them with `BLOB_OF_ROW` from `jsonb_each(?2)`.
+ */
+export function withBlobs(rows: [blob: Buffer, ...fields: unknown[]][]): [Buffer, string] {
+  let start = 1;
+  const described = rows.map(([blob, ...fields]) => [(start += blob.length) - blob.length, blob.length, ...fields]);
+  return [Buffer.concat(rows.map(([blob]) => blob)), JSON.stringify(described)];
+}
+
+export const BLOB_OF_ROW = 'substr(?1, value ->> 0, value ->> 1)';
+
+export interface Queued {
+  queue: string;
+  record: Buffer;
+}
+
+export async function insertMessages(sql: Sql, messages: Queued[]): Promise<void> {
+  if (messages.length === 0) return;
+  await sql(
+    `INSERT INTO message SELECT value ->> 2, value ->> 3, ${BLOB_OF_ROW} FROM jsonb_each(?2)`,
+    withBlobs(messages.map(({ queue, record }) => [record, decode(record).order, queue])),
+  );
+}
