@@ -1,10 +1,9 @@
 import { cpus } from 'node:os';
+import { SERVICES } from '@evenkeel/testing';
 import { parseArgs } from 'node:util';
 import { measure } from './measure';
 import { HEADER, report } from './report';
 import type { Workload } from './workload';
-
-const SERVICES = ['ws-reorderer', 'queue-processor', 'titanic-manager', 'rates-proxy'];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

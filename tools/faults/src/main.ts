@@ -1,10 +1,10 @@
 import { duration } from '@evenkeel/config';
 import { randomInt } from 'node:crypto';
+import { SERVICES } from '@evenkeel/testing';
 import { parseArgs } from 'node:util';
 import { runScenario, type Outcome, type Plan } from './run';
 import type { Scenario } from './scenario';
 
-const SERVICES = ['ws-reorderer', 'queue-processor', 'titanic-manager', 'rates-proxy'];
 const VIOLATIONS_SHOWN = 10;
 
 const { values, positionals } = parseArgs({
