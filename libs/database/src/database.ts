@@ -1,6 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { MigrationExecutor, type DataSource, type MigrationInterface } from 'typeorm';
+import type { DataSource, MigrationInterface } from 'typeorm';
+import { migrate } from './migrate';
 import { sqlOf, type Sql } from './sql';
 import { lock, openReader, openWriter, type Reader } from './sqlite';
 
@@ -79,15 +80,6 @@ export class Database {
     this.lastWrite = result.catch(() => undefined);
     return result;
   }
-}
-
-async function migrate(source: DataSource): Promise<void> {
-  const known = source.migrations.map((migration) => migration.name ?? migration.constructor.name);
-  const executed = await new MigrationExecutor(source).getExecutedMigrations();
-  if (executed.some(({ name }) => !known.includes(name))) {
-    throw new Error('it was written by a later version of this service');
-  }
-  await source.runMigrations({ transaction: 'all' });
 }
 
 function whyNotOpened(path: string, { message }: Error): string {

@@ -1,0 +1,37 @@
+import type { Broker } from '../broker';
+import type { Message } from '../core/message';
+import { Worker, type Lease } from '../core/worker';
+import type { Subscribers } from './subscribers';
+
+/** The subscribers of the `--require-ack` topics, as one worker. */
+export class DurableTopics extends Worker {
+  override capacity = 4096;
+
+  constructor(
+    private readonly subscribers: Subscribers,
+    private readonly broker: Broker,
+    private readonly prefetch: number,
+  ) {
+    super(broker.lanes.pools.topic);
+  }
+
+  override accepts({ lane, body }: Message): boolean {
+    return lane.inFlight < this.prefetch && this.subscribers.wouldHear(body);
+  }
+
+  deliver(lease: Lease): void {
+    this.broker.record(lease, () => void this.publish(lease));
+  }
+
+  private async publish(lease: Lease): Promise<void> {
+    const { broker, subscribers } = this;
+    const { message } = lease;
+    lease.isSent = subscribers.wouldHear(message.body) && (await subscribers.publish(message.body));
+    if (message.lease !== lease) return;
+    if (!lease.isSent) return broker.dispatcher.undeliverable(lease, Date.now());
+    broker.counters.published++;
+    if (message.id !== null) return;
+    broker.complete(message);
+    broker.write({ change: message });
+  }
+}

@@ -1,0 +1,93 @@
+import { Batcher } from '@evenkeel/batch';
+import { messageOf, type Log } from '@evenkeel/logging';
+import type { Message } from '../core/message';
+
+const RETRY_MS = 250;
+const MESSAGE_OVERHEAD_BYTES = 1024;
+const COMMIT_BYTES = 8 * 1024 * 1024;
+
+/** What goes into one commit together. */
+export interface Write {
+  inserts?: Message[];
+  change?: Message;
+  committed?(): void;
+  /** For a sender who can be told. Any other write is tried again until the store takes it. */
+  refused?(reason: string): void;
+}
+
+interface Entry extends Write {
+  /** Runs after its group's commit, and before the next. */
+  task?(): Promise<void>;
+}
+
+function weigh({ inserts = [], change }: Write): number {
+  const changeBytes = MESSAGE_OVERHEAD_BYTES + (change?.isFinished ? change.body.length : 0);
+  return inserts.reduce((sum, { body }) => sum + MESSAGE_OVERHEAD_BYTES + body.length, change ? changeBytes : 0);
+}
+
+/** The one line in which all writes stand, to be committed in groups. */
+export class Journal {
+  /** Why the last commit failed, if it did. */
+  failure: string | undefined;
+
+  private readonly batcher = new Batcher<Entry>((entries) => this.step(entries), { maxWeight: COMMIT_BYTES, weigh });
+  private unsaved: Write[] = [];
+  private unsavedBytes = 0;
+  private retry: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly commit: (inserts: Message[], changes: Message[]) => Promise<void>,
+    private readonly log: Log,
+  ) {}
+
+  /** Roughly what is not yet committed. Intake stops while this is high. */
+  get pendingBytes(): number {
+    return this.batcher.pendingWeight + this.unsavedBytes;
+  }
+
+  write(write: Write): void {
+    void this.batcher.add(write);
+  }
+
+  /** Runs a task between two commits, so that what it reads is still true when it resolves. */
+  between<Result>(task: () => Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => void this.batcher.add({ task: () => task().then(resolve, reject) }));
+  }
+
+  async close(): Promise<void> {
+    this.write({});
+    await this.batcher.drain();
+    clearTimeout(this.retry);
+    if (this.unsaved.length > 0) this.log.error('stopping with writes unsaved', { writes: this.unsaved.length });
+  }
+
+  private async step(entries: Entry[]): Promise<void> {
+    const writes = this.unsaved.concat(entries);
+    const inserts: Message[] = [];
+    const changes = new Set<Message>();
+    for (const write of writes) {
+      for (const message of write.inserts ?? []) inserts.push(message);
+      if (write.change) changes.add(write.change);
+    }
+    const error = await this.commit(inserts, [...changes]).catch((thrown: unknown) => messageOf(thrown));
+    if (error === undefined) this.succeed(writes);
+    else this.fail(writes, error);
+    for (const { task } of entries) if (task) await task();
+  }
+
+  private succeed(writes: Write[]): void {
+    if (this.failure !== undefined) this.log.info('the store works again');
+    [this.failure, this.unsaved, this.unsavedBytes] = [undefined, [], 0];
+    for (const write of writes) write.committed?.();
+  }
+
+  private fail(writes: Write[], error: string): void {
+    this.log.error('the store failed', { error });
+    this.failure = `the store failed: ${error}`;
+    this.unsaved = writes.filter((write) => !write.refused && (write.inserts ?? write.change ?? write.committed));
+    this.unsavedBytes = this.unsaved.reduce((sum, write) => sum + weigh(write), 0);
+    for (const write of writes) write.refused?.(this.failure);
+    clearTimeout(this.retry);
+    this.retry = setTimeout(() => this.write({}), RETRY_MS);
+  }
+}

@@ -1,0 +1,106 @@
+import { Postgres, type Session, type Sql } from '@evenkeel/database';
+import { randomInt } from 'node:crypto';
+import { migrations } from './schema';
+import { Store, type Committed } from './store';
+
+/** The first halves of our advisory locks' keys. */
+const OWNER_LOCKS = 0x7469_7401;
+const LEADER_LOCK = 0x7469_7402;
+
+/**
+ * A manager holds an advisory lock on its owner number for as long as it lives, and PostgreSQL lets that go when it
+ * dies. The others then free its rows.
+ */
+export class PostgresStore extends Store {
+  readonly isShared = true;
+  protected owner = 0;
+  protected readonly elements = 'jsonb_array_elements($1) WITH ORDINALITY AS element (value, place)';
+  protected readonly skipLocked = 'FOR UPDATE SKIP LOCKED';
+  protected readonly isOrphan = `owner NOT IN (
+    SELECT objid::bigint FROM pg_locks WHERE locktype = 'advisory' AND classid = ${OWNER_LOCKS} AND granted
+    AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))`;
+
+  private session: Promise<Session> | undefined;
+  private isLeader = false;
+
+  private constructor(private readonly database: Postgres) {
+    super({
+      read: database.sql,
+      writeOne: database.sql,
+      write: (work) =>
+        this.enrol()
+          .then(() => database.write(work))
+          .catch((error: unknown) => this.resign(error)),
+    });
+  }
+
+  static async open(url: string): Promise<PostgresStore> {
+    return new PostgresStore(await Postgres.open({ url, migrations }));
+  }
+
+  /** Call it every second or so: a session that falls silent is ended, so that a frozen manager holds nothing. */
+  async lead(): Promise<boolean> {
+    try {
+      const { sql } = await this.enrol();
+      const [row] = await sql<{ leads: boolean }>(
+        `SELECT ${this.isLeader || `pg_try_advisory_lock(${LEADER_LOCK}, 0)`} AS leads`,
+      );
+      return (this.isLeader = row!.leads);
+    } catch (error) {
+      return this.resign(error);
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.endSession();
+    await this.database.close();
+  }
+
+  protected among(column: string, parameter: string): string {
+    const type = column === 'seq' ? 'bigint' : 'text';
+    return `${column} = ANY (ARRAY(SELECT value::${type} FROM jsonb_array_elements_text(${parameter})))`;
+  }
+
+  protected async insert(
+    sql: Sql,
+    statement: (seq: string) => string,
+    parameters: unknown[],
+    count: number,
+  ): Promise<Committed['seqs']> {
+    const [row] = await sql<{ seqs: number[]; added: number[] | null }>(
+      `WITH drawn AS (
+         SELECT jsonb_agg(seq ORDER BY seq) AS seqs
+         FROM (SELECT nextval('message_seq_seq') AS seq FROM generate_series(1, ${count})) AS numbers
+       ), added AS (${statement('((SELECT seqs FROM drawn) ->> (place::integer - 1))::bigint')} RETURNING seq)
+       SELECT seqs, (SELECT json_agg(seq) FROM added) AS added FROM drawn`,
+      parameters,
+    );
+    const added = new Set(row!.added);
+    return row!.seqs.map((seq) => (added.has(seq) ? seq : undefined));
+  }
+
+  private enrol(): Promise<Session> {
+    return (this.session ??= this.database.session().then(async (session) => {
+      const owner = randomInt(1, 2 ** 31);
+      await session.sql(`SELECT pg_advisory_lock(${OWNER_LOCKS}, ${owner})`).catch(async (error: unknown) => {
+        await session.end();
+        throw error;
+      });
+      this.owner = owner;
+      return session;
+    }));
+  }
+
+  /** A failed commit may have happened all the same. Going on as a new owner frees whatever it left in our name. */
+  private async resign(error: unknown): Promise<never> {
+    await this.endSession();
+    throw error;
+  }
+
+  private async endSession(): Promise<void> {
+    const { session } = this;
+    this.session = undefined;
+    this.isLeader = false;
+    await session?.then((it) => it.end()).catch(() => undefined);
+  }
+}

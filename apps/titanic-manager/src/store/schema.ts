@@ -1,0 +1,46 @@
+import type { MigrationInterface, QueryRunner } from 'typeorm';
+
+export class CreateMessages1798761600000 implements MigrationInterface {
+  readonly name = 'CreateMessages1798761600000';
+
+  async up(runner: QueryRunner): Promise<void> {
+    const isPostgres = runner.connection.options.type === 'postgres';
+    // In SQLite only INTEGER makes the key the row's own number. The body is last, so reading the rest skips it.
+    await runner.query(`
+      CREATE TABLE message (
+        seq ${isPostgres ? 'bigserial' : 'INTEGER'} PRIMARY KEY,
+        lane text NOT NULL,
+        id text ${isPostgres ? 'COLLATE "C"' : ''},
+        digest bigint,
+        keeps_reply smallint NOT NULL,
+        state text NOT NULL,
+        owner integer NOT NULL,
+        failures integer NOT NULL DEFAULT 0,
+        deliveries integer NOT NULL DEFAULT 0,
+        created_at bigint NOT NULL,
+        due_at bigint NOT NULL,
+        reason text,
+        body ${isPostgres ? 'bytea' : 'blob'} NOT NULL
+      )`);
+    for (const index of [
+      'UNIQUE INDEX message_id ON message (id, digest) WHERE id IS NOT NULL',
+      `INDEX message_waiting ON message (lane, seq) WHERE state = 'waiting'`,
+      `INDEX message_due ON message (state, due_at) WHERE state <> 'waiting'`,
+      `INDEX message_set_aside ON message (state, seq) WHERE state = 'dead' OR state = 'unheard'`,
+    ]) {
+      await runner.query(`CREATE ${index}`);
+    }
+  }
+
+  async down(runner: QueryRunner): Promise<void> {
+    await runner.query('DROP TABLE message');
+  }
+}
+
+export const migrations = [CreateMessages1798761600000];
+
+/** SQLite uses a partial index only for a query that repeats its condition, as this does for `message_due`. */
+export const inStates = (...states: string[]): string =>
+  `state <> 'waiting' AND state IN (${states.map((state) => `'${state}'`).join(', ')})`;
+
+export const EXPIRING = inStates('done', 'replied', 'unheard');

@@ -1,0 +1,151 @@
+import { randomUUID } from 'node:crypto';
+
+/** The header frame of the batched protocol, which shares its socket with Majordomo's `MDPC01` and `MDPW01`. */
+export const BATCHED = 'EKT01';
+
+/** The most that the frames of one request or reply may hold together. */
+export const MAX_MESSAGE_BYTES = 16 * 1024 * 1024;
+export const MAX_PREFETCH = 4096;
+
+const MAX_BATCH_BYTES = 1024 * 1024;
+const LENGTH_BYTES = 4;
+
+/** Each command's frame holds any number of records, each of these fields. */
+export const RECORDS = {
+  SUBMIT: ['id', 'service', 'mode', 'body'],
+  STORED: ['id', 'status', 'detail'],
+  WATCH: ['id'],
+  RESULT: ['id', 'status', 'body'],
+  CLOSE: ['id'],
+  READY: ['service', 'prefetch'],
+  WORK: ['token', 'id', 'attempt', 'leaseMs', 'body'],
+  DONE: ['token', 'body'],
+  FAIL: ['token', 'reason'],
+  EXTEND: ['token'],
+} as const;
+
+export type Command = keyof typeof RECORDS;
+export type Field = string | Uint8Array;
+
+const byteLength = (field: Field): number => (typeof field === 'string' ? Buffer.byteLength(field) : field.length);
+
+/** Joins fields into one frame: each is its length, in four bytes with the highest first, and then its bytes. */
+export function pack(fields: readonly Field[]): Buffer {
+  let size = 0;
+  for (const field of fields) size += LENGTH_BYTES + byteLength(field);
+  const packed = Buffer.allocUnsafe(size);
+  let at = 0;
+  for (const field of fields) {
+    let { length } = field;
+    if (typeof field === 'string') length = packed.write(field, at + LENGTH_BYTES);
+    else packed.set(field, at + LENGTH_BYTES);
+    at = packed.writeUInt32BE(length, at) + length;
+  }
+  return packed;
+}
+
+/** Reads the fields of a packed frame in turn. One that is cut short yields as much as there is. */
+export class Fields {
+  private at = 0;
+
+  constructor(private readonly packed: Buffer) {}
+
+  get more(): boolean {
+    return this.at + LENGTH_BYTES <= this.packed.length;
+  }
+
+  text(): string {
+    return this.packed.toString('utf8', this.advance(), this.at);
+  }
+
+  /** A view, not a copy. */
+  bytes(): Buffer {
+    return this.packed.subarray(this.advance(), this.at);
+  }
+
+  private advance(): number {
+    const start = this.at + LENGTH_BYTES;
+    this.at = start + this.packed.readUInt32BE(this.at);
+    return start;
+  }
+}
+
+/** `undefined` when the bytes are not a packed frame. */
+export function countFields(packed: Buffer): number | undefined {
+  let [at, count] = [0, 0];
+  for (; at + LENGTH_BYTES <= packed.length; count++) at += LENGTH_BYTES + packed.readUInt32BE(at);
+  return at === packed.length ? count : undefined;
+}
+
+export function unpack(packed: Buffer): Buffer[] {
+  const frames: Buffer[] = [];
+  for (const fields = new Fields(packed); fields.more;) frames.push(fields.bytes());
+  return frames;
+}
+
+/** `undefined` unless the command is known and the frame holds whole records of it. */
+export function readRecords(command: string, packed: Buffer): Fields | undefined {
+  if (!Object.hasOwn(RECORDS, command)) return undefined;
+  const count = countFields(packed) ?? NaN;
+  return count % RECORDS[command as Command].length === 0 ? new Fields(packed) : undefined;
+}
+
+/** Why a packed request or reply cannot be taken, if it cannot. */
+export function whyBadBody(packed: Buffer): string | undefined {
+  const count = countFields(packed);
+  if (count === undefined) return 'the body is not a list of frames';
+  if (count > 1000) return 'the message has over 1,000 frames';
+  return packed.length - count * LENGTH_BYTES > MAX_MESSAGE_BYTES ? 'the message is over 16 MiB' : undefined;
+}
+
+export const SERVICE_RULE = 'a service name is 1 to 255 characters of text, and does not start with mmi. or titanic.';
+export const isServiceName = (name: string): boolean => /^(?!mmi\.|titanic\.)[^\p{Cc}\p{Cs}\uFFFD]{1,255}$/u.test(name);
+
+export const ID_RULE = 'an id is 1 to 128 ASCII characters with no spaces';
+
+/** An id as it is stored, or `undefined` if it is none. Peers write ids of 32 hex digits in either case. */
+export function canonicalId(id: string): string | undefined {
+  if (/^[\da-f]{32}$/i.test(id)) return id.toLowerCase();
+  return /^[\x21-\x7e]{1,128}$/.test(id) ? id : undefined;
+}
+
+let stamp = { ms: 0, hex: '' };
+
+/** 32 hex digits: the time, so that new ids lie together in an index, and then 80 random bits. */
+export function newId(): string {
+  const ms = Date.now();
+  if (ms !== stamp.ms) stamp = { ms, hex: ms.toString(16).padStart(12, '0') };
+  const random = randomUUID();
+  return stamp.hex + random.slice(0, 8) + random.slice(24);
+}
+
+/** Gathers the records for one peer, in order, and sends runs of one command as one message. */
+export class Outbox {
+  private command: Command | undefined;
+  private fields: Field[] = [];
+  private size = 0;
+
+  constructor(
+    private readonly send: (frames: Field[]) => void,
+    private readonly later: (flush: () => void) => void,
+  ) {}
+
+  add(command: Command, ...record: Field[]): void {
+    if (command !== this.command || this.size > MAX_BATCH_BYTES) {
+      this.flush();
+      this.command = command;
+      this.later(() => this.flush());
+    }
+    for (const field of record) {
+      this.fields.push(field);
+      this.size += field.length;
+    }
+  }
+
+  flush(): void {
+    const { command, fields } = this;
+    if (!command) return;
+    [this.command, this.fields, this.size] = [undefined, [], 0];
+    this.send(['', BATCHED, command, pack(fields)]);
+  }
+}
