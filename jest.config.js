@@ -17,6 +17,6 @@ export default {
     '\\.[jt]s$': ['@swc/jest', { ...readJson('.swcrc'), swcrc: false, module: { type: 'commonjs' } }],
     '\\.(lua|sql|html|css)$': '<rootDir>/tools/build/jest-text-transform.js',
   },
-  // Nest ships as ES modules only, which Jest cannot require.
-  transformIgnorePatterns: ['/node_modules/(?!@nestjs/)'],
+  // Nest and some of its packages ship as ES modules only, which Jest cannot require.
+  transformIgnorePatterns: ['/node_modules/(?!@nestjs/|(.*/)?(path-to-regexp|cookie)/)'],
 };
