@@ -1,4 +1,4 @@
-import { messageOf, redact, type Log } from '@evenkeel/logging';
+import { messageOf, type Log } from '@evenkeel/logging';
 import { backoffMs } from '@evenkeel/retry';
 import type { Socket } from 'node:net';
 import { WebSocket, type ClientOptions } from 'ws';
@@ -37,8 +37,8 @@ export class Link {
   ) {}
 
   get whyAway(): string | undefined {
-    const { role, url } = this.options;
-    return this.webSocket ? undefined : `The ${role} ${redact(url())} is away (${this.cause}).`;
+    // With no URL, since /readyz needs no token and some feeds have a key in their path.
+    return this.webSocket ? undefined : `The ${this.options.role} is away (${this.cause}).`;
   }
 
   connect(): void {
@@ -58,7 +58,9 @@ export class Link {
     let openedMs = Infinity;
     let error: string | undefined;
 
-    webSocket.on('error', (it) => (error ??= messageOf(it)));
+    webSocket.on('error', (it: NodeJS.ErrnoException) => {
+      error ??= it.code === 'WS_ERR_UNSUPPORTED_MESSAGE_LENGTH' ? 'a frame over --max-message' : messageOf(it);
+    });
     webSocket.once('upgrade', ({ socket }) =>
       webSocket.once('open', () => {
         openedMs = performance.now();

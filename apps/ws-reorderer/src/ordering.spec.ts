@@ -21,7 +21,7 @@ test('finds its servers when they come up after it, and joins a source that clos
   const [sourcePort, targetPort] = [await freePort(), await freePort()];
   const urls = ['--source', `ws://127.0.0.1:${sourcePort}`, '--target', `ws://127.0.0.1:${targetPort}`];
   const service = await startService('ws-reorderer', [...urls, '--settle', '200ms']);
-  expect((await (await service.fetch('/readyz')).json()).detail).toContain('The source ws://127.0.0.1');
+  expect((await (await service.fetch('/readyz')).json()).detail).toContain('The source is away');
 
   const source = await Peer.start({ port: sourcePort });
   source.onConnection = (webSocket) => {

@@ -50,9 +50,7 @@ export class RelayStatus extends Status {
 
   whyNotReady(): string | undefined {
     const { sequencer, sources, target, setAside } = this.relay;
-    const [lostKey] = sequencer.feed.lost;
-    if (lostKey !== undefined) {
-      // This answer needs no token, so it names no key.
+    if (sequencer.feed.lost.size > 0) {
       return 'The source may have restarted its numbering, and its messages are being set aside. If so, POST /reset.';
     }
     const noSource = sources.every(({ link }) => link.whyAway) ? sources[0]!.link.whyAway : undefined;

@@ -2,7 +2,7 @@ import { oncePerTurn } from '@evenkeel/batch';
 import type { Log } from '@evenkeel/logging';
 import type { Lifecycle } from '@evenkeel/service';
 import type { OnApplicationBootstrap, OnModuleDestroy } from '@nestjs/common';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Outbox, type Target } from './delivery/outbox';
 import { Subscribers } from './delivery/subscribers';
 import { Reader } from './reading/reader';
@@ -20,7 +20,7 @@ import { Tally } from './tally';
 const TICK_MS = 20;
 const MAX_UNSTORED_BYTES = 16 * 1024 * 1024;
 /** Of the 8 s for stopping. The rest is for setting aside what the target has not taken by then. */
-const DRAIN_MS = 4000;
+const DRAIN_MS = 3000;
 
 /** Carries messages from the sources, through the sequencer, to the target and the subscribers, within the buffer. */
 export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
@@ -36,8 +36,11 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
   private readonly reader: Reader;
   private readonly flushSoon = oncePerTurn(() => this.flush());
   private ticker: NodeJS.Timeout | undefined;
+  private lastArrival: Arrival | undefined;
   private firstReceivedMs: number | undefined;
   private countWrittenMs: number | undefined;
+  /** Whether it stops because of a gap that may not be skipped. */
+  private isStuck = false;
 
   constructor(
     private readonly settings: Settings,
@@ -83,6 +86,9 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
     this.tally.received++;
     this.firstReceivedMs ??= arrival.receivedMs;
     this.flushSoon();
+    // One turn can read megabytes, so the limit is checked at each chunk too.
+    if (arrival !== this.lastArrival && this.bufferedBytes > this.settings.maxBufferBytes) this.flush();
+    this.lastArrival = arrival;
     const message = this.reader.read(data, binary, arrival);
     if (this.log.debugging) this.log.debug('message received', { message: data.toString('utf8', 0, 200) });
     if (typeof message === 'object') return this.sequencer.accept(message);
@@ -103,10 +109,15 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
 
     clearInterval(this.ticker);
     await Promise.all(this.sources.map(({ link }) => link.close()));
+    if (this.isStuck) this.sequencer.abandon();
     this.sequencer.shrinkTo(0, true);
     await waitFor(() => outbox.isDrained || target?.whyAway !== undefined);
     await target?.close();
-    while (!outbox.isDrained) outbox.withdraw('undelivered');
+    while (!outbox.isDrained) {
+      outbox.withdraw('undelivered');
+      // Lets the disk work meanwhile.
+      if (outbox.confirmed % 256 === 0) await nextTurn();
+    }
     await waitFor(() => this.subscribers.finish());
 
     const { forwarded, received, duplicates, ignored, delayMs } = tally;
@@ -165,13 +176,14 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
     const isBlocked = this.sequencer.feed.heldBytes > maxBufferBytes;
     if (isBlocked && !this.sequencer.shrinkTo(0.75 * maxBufferBytes, gapTimeoutMs < Infinity)) {
       this.log.error('stopping: --max-buffer is full behind a gap, and --gap-timeout is never');
+      this.isStuck = true;
       return this.lifecycle.stop(1);
     }
 
     // Only what the target or the disk can take away is worth waiting for.
     const limitBytes = (this.clock.stopped ? 0.9 : 1) * maxBufferBytes;
     const isBehind = this.bufferedBytes > limitBytes && !this.outbox.isDrained;
-    const pause = isBehind || this.setAside.pendingBytes > MAX_UNSTORED_BYTES || this.outbox.isFull;
+    const pause = isBehind || this.setAside.pendingLength > MAX_UNSTORED_BYTES || this.outbox.isFull;
     if (pause === this.clock.stopped) return;
     if (isBehind) this.log.warn('reading paused until the target catches up');
     this.clock[pause ? 'stop' : 'start']();

@@ -1,21 +1,21 @@
-import { Database } from '@evenkeel/database';
 import { Log } from '@evenkeel/logging';
 import { Lifecycle, SETTINGS, Status } from '@evenkeel/service';
-import { Module, type OnApplicationShutdown } from '@nestjs/common';
+import { Module } from '@nestjs/common';
 import { OrderedGateway } from './delivery/ordered.gateway';
 import { RedisTarget } from './delivery/redis-target';
 import { WebSocketTarget } from './delivery/websocket-target';
 import { Cursor } from './records/cursor';
+import { DataFolder } from './records/data-folder';
 import { RecordsController } from './records/records.controller';
 import { SetAside } from './records/set-aside';
-import { openStore } from './records/store';
 import { Relay } from './relay';
 import { RelayStatus } from './relay-status';
 import { targetsRedis, usesCursor, type Settings } from './settings';
 
-async function openRelay(settings: Settings, database: Database, lifecycle: Lifecycle, log: Log): Promise<Relay> {
-  const setAside = await SetAside.load(database, settings.maxSetAsideBytes, log);
-  const cursor = usesCursor(settings) ? await Cursor.load(database, log) : undefined;
+async function openRelay(settings: Settings, lifecycle: Lifecycle, log: Log): Promise<Relay> {
+  const folder = await DataFolder.open(settings.dataDir);
+  const setAside = await SetAside.load(folder, settings.maxSetAsideBytes, log);
+  const cursor = usesCursor(settings) ? await Cursor.load(folder, log) : undefined;
   const relay = new Relay(settings, setAside, cursor, lifecycle, log);
   const [url] = settings.target;
   if (targetsRedis(settings)) relay.target = await RedisTarget.open(settings, relay.outbox, relay.events, log);
@@ -26,16 +26,9 @@ async function openRelay(settings: Settings, database: Database, lifecycle: Life
 @Module({
   controllers: [RecordsController],
   providers: [
-    { provide: Database, inject: [SETTINGS], useFactory: ({ dataDir }: Settings) => openStore(dataDir) },
-    { provide: Relay, inject: [SETTINGS, Database, Lifecycle, Log], useFactory: openRelay },
+    { provide: Relay, inject: [SETTINGS, Lifecycle, Log], useFactory: openRelay },
     { provide: Status, useClass: RelayStatus },
     OrderedGateway,
   ],
 })
-export class ReordererModule implements OnApplicationShutdown {
-  constructor(private readonly database: Database) {}
-
-  onApplicationShutdown(): Promise<void> {
-    return this.database.close();
-  }
-}
+export class ReordererModule {}

@@ -1,9 +1,9 @@
 -- Appends the messages that the stream lacks, and stores each key's position, in one step.
 --
 -- KEYS[1]  the stream
--- KEYS[2]  positions: key -> "epoch first last print writtenMs"
--- KEYS[3]  this instance's epochs: key -> "streamId offset". Instances count epochs from their own start, so each
---          keeps the offset from its count to the shared one.
+-- KEYS[2]  positions: key -> "epoch first firstPrint last lastPrint writtenMs"
+-- KEYS[3]  this instance's epochs: key -> "streamId offset replaying". Instances count epochs from their own start,
+--          so each keeps the offset from its count to the shared one.
 -- ARGV[1]  the length to trim the stream to, or ""
 -- ARGV[2]  how many milliseconds this instance has run
 -- ARGV[3]  how many of the messages have waited long enough for another instance to fill a hole before them
@@ -12,8 +12,10 @@
 -- ARGV[6…] the messages
 --
 -- Returns a letter for each message until one must wait, and the holes that were left, as [index, last position]:
---   a  appended                     d  the stream has it
---   l  its place in the stream is gone     r  behind a position that nobody is moving: perhaps a restart
+--   a  appended
+--   d  the stream has it
+--   l  from before the stream began
+--   r  behind a position that nobody is moving: perhaps a restart
 
 local stream, positions, offsets = KEYS[1], KEYS[2], KEYS[3]
 local time = redis.call('TIME')
@@ -31,32 +33,38 @@ end
 
 local function printOf(data) return redis.sha1hex(data):sub(1, 12) end
 
+local function fieldsOf(hash, key, count)
+  return (redis.call('HGET', hash, key) or ''):match(('(%S+) ?'):rep(count))
+end
+
 local states = {}
 
 local function stateOf(key, streamId, epoch)
   local state = states[key]
   if not state then
-    state = {}
-    local shared, first, last, print, writtenMs = (redis.call('HGET', positions, key) or ''):match('(%S+) (%S+) (%S+) (%S+) (%S+)')
-    state.epoch, state.first, state.last, state.print = tonumber(shared) or 0, first, last, print
-    state.writtenMs = tonumber(writtenMs)
-    local id, offset = (redis.call('HGET', offsets, key) or ''):match('(%S+) (%S+)')
-    state.streamId, state.offset = tonumber(id), tonumber(offset)
+    local shared, first, firstPrint, last, lastPrint, writtenMs = fieldsOf(positions, key, 6)
+    local id, offset, replaying = fieldsOf(offsets, key, 3)
+    state = {
+      epoch = tonumber(shared) or 0, first = first, firstPrint = firstPrint, last = last, lastPrint = lastPrint,
+      writtenMs = tonumber(writtenMs), streamId = tonumber(id), offset = tonumber(offset), replaying = replaying == '1',
+    }
     states[key] = state
   end
-  if state.streamId ~= streamId then state.streamId, state.offset, state.adopted = streamId, state.epoch - epoch, true end
+  if state.streamId ~= streamId then
+    state.streamId, state.offset, state.adopted = streamId, state.epoch - epoch, true
+  end
   return state
 end
 
 local function verdictOn(state, epoch, after, sequence, data, mayWait)
   local shared = epoch + state.offset
   if not state.last or shared > state.epoch then
-    state.epoch, state.first = shared, sequence
+    state.epoch, state.first, state.firstPrint = shared, sequence, printOf(data)
     return 'a'
   end
   if shared < state.epoch then
     -- Another instance has begun a new epoch. Meeting its last message shows that this one is in it too.
-    if sequence == state.last and printOf(data) == (state.data and printOf(state.data) or state.print) then
+    if sequence == state.last and printOf(data) == (state.data and printOf(state.data) or state.lastPrint) then
       state.offset, state.adopted = state.epoch - epoch, true
       return 'd'
     end
@@ -68,7 +76,8 @@ local function verdictOn(state, epoch, after, sequence, data, mayWait)
     return not mayWait and 'hole' or nil
   end
   if sequence == state.last then return 'd' end
-  if state.writtenMs < startedMs then return 'r' end
+  if sequence == state.first and printOf(data) == state.firstPrint then state.replaying, state.adopted = true, true end
+  if state.writtenMs < startedMs and not state.replaying then return 'r' end
   return below(sequence, state.first) and 'l' or 'd'
 end
 
@@ -97,10 +106,12 @@ end
 append()
 for key, state in pairs(states) do
   if state.data then
-    local position = ('%d %s %s %s %d'):format(state.epoch, state.first, state.last, printOf(state.data), nowMs)
-    redis.call('HSET', positions, key, position)
+    local fields = { state.epoch, state.first, state.firstPrint, state.last, printOf(state.data), nowMs }
+    redis.call('HSET', positions, key, ('%d %s %s %s %s %d'):format(unpack(fields)))
   end
-  if state.adopted then redis.call('HSET', offsets, key, ('%d %d'):format(state.streamId, state.offset)) end
+  if state.adopted then
+    redis.call('HSET', offsets, key, ('%d %d %d'):format(state.streamId, state.offset, state.replaying and 1 or 0))
+  end
 end
 redis.call('EXPIRE', offsets, 7 * 24 * 3600)
 if ARGV[1] ~= '' then redis.call('XTRIM', stream, 'MAXLEN', '~', ARGV[1]) end

@@ -6,6 +6,8 @@ import { frameLength, headerLength, isBinary, writeFrame } from './frames';
 const SEGMENT_BYTES = 64 * 1024;
 /** An entry's slots in the arrays of its segment, and the room that the garbage collector keeps beside them. */
 const ENTRY_OVERHEAD_BYTES = 96;
+/** For the unused ends of segments, and the copies that reading and writing leave to the collector. */
+const SLACK = 1.25;
 /** Stands for the time of receipt of a marker, which was never received. */
 export const MARKER = -1;
 
@@ -115,7 +117,7 @@ export class Backlog {
     const { last } = this;
     const { bytesBefore, offsets, first } = this.segmentOf(index);
     const frameBytes = last.bytesBefore + last.usedBytes - bytesBefore - offsets[index - first]!;
-    return frameBytes + (this.end - index) * ENTRY_OVERHEAD_BYTES;
+    return Math.ceil(frameBytes * SLACK) + (this.end - index) * ENTRY_OVERHEAD_BYTES;
   }
 
   /** Forgets old segments, but nothing from `index` on, nor of the last `bytes`. */

@@ -90,17 +90,17 @@ export class Outbox {
 
   /** Takes the oldest unconfirmed entry out of the account of what is forwarded. */
   withdraw(outcome: Reason | 'duplicate'): void {
-    const entry = this.backlog.entry(this.confirmed);
+    const { data, binary, receivedMs, epoch, sequence } = this.backlog.entry(this.confirmed);
     const wasWritten = this.confirmed++ < this.written;
     this.written = Math.max(this.written, this.confirmed);
-    if (outcome !== 'undelivered') this.confirmedPosition = entry.sequence ?? this.confirmedPosition;
+    if (outcome !== 'undelivered') this.confirmedPosition = sequence ?? this.confirmedPosition;
     this.onChange();
-    if (entry.receivedMs === MARKER) return;
+    if (receivedMs === MARKER) return;
 
     if (wasWritten) this.tally.forwarded--;
     else this.queued--;
     if (outcome === 'refused') this.admitted--;
     if (outcome === 'duplicate') this.tally.duplicates++;
-    else this.setAside.add({ ...entry, key: entry.epoch?.key }, outcome);
+    else this.setAside.add({ data, binary, key: epoch?.key, sequence }, outcome);
   }
 }

@@ -7,7 +7,7 @@ import type { Epoch } from '../sequencing/message';
 import { parseSequence, plus } from '../sequencing/sequence';
 import type { Settings } from '../settings';
 import append from './append.lua';
-import { MARKER, type Entry } from './backlog';
+import type { Entry } from './backlog';
 import type { Outbox, Target } from './outbox';
 
 const MAX_BATCH = 2000;
@@ -26,6 +26,7 @@ export class RedisTarget implements Target {
   private readonly startedMs = performance.now();
   private running: Promise<void> | undefined;
   private failure: string | undefined;
+  private failedMs = 0;
   private closed = false;
 
   private constructor(
@@ -97,6 +98,7 @@ export class RedisTarget implements Target {
     } catch (error) {
       if (!this.whyAway && !this.closed) this.log.warn('cannot append to the stream', { error });
       this.failure = (error as Error).message;
+      this.failedMs = performance.now();
       return false;
     }
     this.failure = undefined;
@@ -123,7 +125,8 @@ export class RedisTarget implements Target {
       current = epoch;
       runs.at(-1)![0]++;
       numbers.push(String(after ?? ''), String(sequence));
-      if (receivedMs === MARKER || nowMs - receivedMs >= this.settings.gapTimeoutMs) overdue = index + 1;
+      // While Redis was away, no other instance could fill a hole.
+      if (nowMs - Math.max(receivedMs, this.failedMs) >= this.settings.gapTimeoutMs) overdue = index + 1;
     }
     const header = [this.settings.streamLength ?? '', Math.ceil(nowMs - this.startedMs), overdue];
     return [...header, JSON.stringify(runs), JSON.stringify(numbers), ...entries.map(({ data }) => data)];

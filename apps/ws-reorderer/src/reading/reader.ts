@@ -1,12 +1,10 @@
 import { isUtf8 } from 'node:buffer';
-import { crc32 } from 'node:zlib';
-import type { Arrival, Message } from '../sequencing/message';
+import { NO_PREVIOUS, type Arrival, type Message } from '../sequencing/message';
 import { parseSequence, plus, type Sequence } from '../sequencing/sequence';
 import { Field, isSet, scan, smallIntegerOf, textOf } from './json-scanner';
+import { printOf } from './print';
 
 const MAX_KEY_LENGTH = 512;
-/** What OKX, for one, names as the message before a snapshot. */
-const NO_PREVIOUS = -1;
 
 export type Path = readonly string[];
 
@@ -77,7 +75,7 @@ export class Reader {
 
     const previous = this.namesPrevious ? link : plus(link, -1);
     const snapshot = marked || (this.namesPrevious && previous === NO_PREVIOUS);
-    const print = crc32(data) | 0;
+    const print = printOf(data);
     return { data, binary, arrival, key, previous, sequence, snapshot, print, advances: 0, detached: false };
   }
 

@@ -1,27 +1,31 @@
-import type { Database } from '@evenkeel/database';
 import type { Log } from '@evenkeel/logging';
 import { parseSequence, type Sequence } from '../sequencing/sequence';
+import type { DataFolder } from './data-folder';
 
 /** The last confirmed position, on disk. It may lag, which makes a restart repeat messages and never miss any. */
 export class Cursor {
   private saving: Promise<void> | undefined;
 
   private constructor(
-    private readonly database: Database,
+    private readonly folder: DataFolder,
     private readonly log: Log,
     public stored: Sequence | undefined,
   ) {}
 
-  static async load(database: Database, log: Log): Promise<Cursor> {
-    const [row] = await database.read<{ position: string }>('SELECT position FROM cursor');
-    return new Cursor(database, log, row && parseSequence(row.position));
+  static async load(folder: DataFolder, log: Log): Promise<Cursor> {
+    const text = await folder.read('cursor');
+    const stored = text === undefined ? undefined : parseSequence(text);
+    if (text !== undefined && stored === undefined) {
+      throw new Error(`The file "cursor" in ${folder.path} must hold a whole number: correct it, or remove it.`);
+    }
+    return new Cursor(folder, log, stored);
   }
 
   /** Does nothing while the last call is still writing. */
   offer(position: Sequence | undefined): void {
     if (position === undefined || position === this.stored) return;
-    this.saving ??= this.database
-      .writeOne('REPLACE INTO cursor VALUES (1, ?)', [String(position)])
+    this.saving ??= this.folder
+      .replace('cursor', String(position))
       .then(() => void (this.stored = position))
       .catch((error: unknown) => this.log.error('cannot store the cursor', { error }))
       .finally(() => (this.saving = undefined));

@@ -1,12 +1,14 @@
-import type { Database } from '@evenkeel/database';
 import { messageOf, type Log } from '@evenkeel/logging';
 import { isUtf8 } from 'node:buffer';
+import { mkdir, open, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Reason } from '../sequencing/message';
 import { sequenceToJson, type Sequence } from '../sequencing/sequence';
+import type { DataFolder } from './data-folder';
 
-const MAX_ROW_BYTES = 256 * 1024;
-const ROWS_PER_COMMIT = 64;
+const MAX_FILE_BYTES = 2 * 1024 * 1024;
+const FILES_AT_ONCE = 8;
 const MAX_PAGE_BYTES = 16 * 1024 * 1024;
 const RETRY_MS = 500;
 
@@ -28,129 +30,159 @@ export interface PageRequest {
   order: 'oldest' | 'newest';
 }
 
-interface Row {
+/** One record a line. It is named after the id of its first. */
+interface File {
   firstId: number;
-  at: string;
-  records: string[];
-  bytes: number;
+  storedBytes: number;
+  unstored: string[];
 }
 
 /** The messages that could not go out, on disk with the reason. Past its size, the oldest are dropped. */
 export class SetAside {
   /** Since the start. */
   count = 0;
-  /** Not yet on disk. The caller bounds this by reading no more. */
-  pendingBytes = 0;
+  /** The length of what is not yet on disk. The caller bounds this by reading no more. */
+  pendingLength = 0;
   whyFailing: string | undefined;
 
-  private readonly waiting: Row[] = [];
-  private open: Row | undefined;
+  private readonly files: File[] = [];
+  private lastId = 0;
+  /** What the last file can still take. Each run begins a new one, since a crash may have torn a line. */
+  private room = 0;
   private writing: Promise<void> | undefined;
+  private time = { ms: 0, text: '' };
 
   private constructor(
-    private readonly database: Database,
+    private readonly folder: string,
     private readonly maxBytes: number,
     private readonly log: Log,
-    private lastId: number,
-    private bytesEver: number,
   ) {}
 
-  static async load(database: Database, maxBytes: number, log: Log): Promise<SetAside> {
-    const [last] = await database.read<{ id: number; bytes: number }>(
-      'SELECT last_id AS id, bytes_before + bytes AS bytes FROM set_aside ORDER BY last_id DESC LIMIT 1',
-    );
-    return new SetAside(database, maxBytes, log, last?.id ?? 0, last?.bytes ?? 0);
+  static async load({ path }: DataFolder, maxBytes: number, log: Log): Promise<SetAside> {
+    const setAside = new SetAside(join(path, 'set-aside'), maxBytes, log);
+    await mkdir(setAside.folder, { recursive: true });
+    for (const name of (await readdir(setAside.folder)).filter((it) => /^\d{15}\.ndjson$/.test(it)).sort()) {
+      const { size } = await stat(join(setAside.folder, name));
+      setAside.files.push({ firstId: parseInt(name, 10), storedBytes: size, unstored: [] });
+    }
+    const last = setAside.files.at(-1);
+    if (last) setAside.lastId = last.firstId + Math.max(0, (await setAside.linesOf(last)).length - 1);
+    return setAside;
   }
 
   add(frame: { data: Buffer; binary: boolean; key?: string; sequence?: Sequence }, reason: Reason): void {
-    const { data, binary, key, sequence } = frame;
+    const { data, binary, key } = frame;
+    const sequence = frame.sequence === undefined ? undefined : sequenceToJson(frame.sequence);
     const id = ++this.lastId;
-    if (!this.open || this.open.bytes > Math.min(MAX_ROW_BYTES, this.maxBytes / 16)) {
-      this.waiting.push((this.open = { firstId: id, at: new Date().toISOString(), records: [], bytes: 0 }));
-      this.log.warn('message set aside', { reason, key: key || undefined, sequence: sequence?.toString() });
+    const nowMs = Date.now();
+    if (nowMs !== this.time.ms) {
+      this.time = { ms: nowMs, text: new Date(nowMs).toISOString() };
+      this.log.warn('message set aside', { reason, key: key || undefined, sequence });
     }
-    const record = JSON.stringify({
+    const line = JSON.stringify({
       id,
-      at: this.open.at,
+      at: this.time.text,
       reason,
       key: key || undefined,
-      sequence: sequence === undefined ? undefined : sequenceToJson(sequence),
+      sequence,
       message: data.toString(),
       binary: binary || undefined,
       base64: isUtf8(data) ? undefined : data.toString('base64'),
     } satisfies SetAsideRecord);
-    const bytes = Buffer.byteLength(record);
-    this.open.records.push(record);
-    this.open.bytes += bytes;
-    this.pendingBytes += bytes;
+
+    if (this.room <= 0) {
+      this.files.push({ firstId: id, storedBytes: 0, unstored: [] });
+      this.room = Math.min(MAX_FILE_BYTES, this.maxBytes / 8);
+    }
+    this.files.at(-1)!.unstored.push(line);
+    this.room -= line.length;
+    this.pendingLength += line.length;
     this.count++;
-    this.writing ??= this.write().finally(() => (this.writing = undefined));
+    this.writing ??= this.write();
   }
 
   /** Resolves once all is on disk, however long that takes. */
   async drain(): Promise<void> {
-    while (this.writing) await this.writing;
+    await this.writing;
   }
 
   async page({ limit, after, order }: PageRequest): Promise<{ records: SetAsideRecord[]; more: boolean }> {
     // What /stats has counted can be read.
     await Promise.race([this.writing, sleep(RETRY_MS)]);
     const newest = order === 'newest';
-    const query = newest
-      ? 'SELECT records FROM set_aside WHERE first_id < ? ORDER BY last_id DESC LIMIT 16'
-      : 'SELECT records FROM set_aside WHERE last_id > ? ORDER BY last_id LIMIT 16';
+    const from = after ?? (newest ? Infinity : 0);
+    const files = newest
+      ? this.files.filter(({ firstId }) => firstId < from).reverse()
+      : this.files.filter((_, index) => (this.files[index + 1]?.firstId ?? Infinity) > from);
     const records: SetAsideRecord[] = [];
-    let [from, bytes] = [after ?? (newest ? this.lastId + 1 : 0), 0];
-    for (;;) {
-      const rows = await this.database.read<{ records: string }>(query, [from]);
-      if (rows.length === 0) return { records, more: false };
-      for (const row of rows) {
-        const all = JSON.parse(row.records) as SetAsideRecord[];
-        for (const record of newest ? all.reverse() : all) {
-          if (newest ? record.id >= from : record.id <= from) continue;
-          if (records.length === limit || bytes > MAX_PAGE_BYTES) return { records, more: true };
-          records.push(record);
-          from = record.id;
-          bytes += record.message.length;
-        }
+    let length = 0;
+    for (const file of files) {
+      const lines = await this.linesOf(file);
+      for (const line of newest ? lines.reverse() : lines) {
+        const record = JSON.parse(line) as SetAsideRecord;
+        if (newest ? record.id >= from : record.id <= from) continue;
+        if (records.length === limit || length > MAX_PAGE_BYTES) return { records, more: true };
+        records.push(record);
+        length += line.length;
       }
     }
+    return { records, more: false };
+  }
+
+  private pathOf({ firstId }: File): string {
+    return join(this.folder, `${String(firstId).padStart(15, '0')}.ndjson`);
+  }
+
+  /** Whole lines only. A file may be gone, dropped for its age or cleared away by hand. */
+  private async linesOf(file: File): Promise<string[]> {
+    const text = await readFile(this.pathOf(file), 'utf8').catch((error: NodeJS.ErrnoException) => {
+      if (error.code === 'ENOENT') return '';
+      throw error;
+    });
+    return text.split('\n').slice(0, -1);
   }
 
   private async write(): Promise<void> {
     await nextTurn();
-    while (this.waiting.length > 0) {
-      const rows = this.waiting.slice(0, ROWS_PER_COMMIT);
-      if (rows.at(-1) === this.open) this.open = undefined;
-      try {
-        await this.commit(rows);
-        this.waiting.splice(0, rows.length);
-        this.whyFailing = undefined;
-      } catch (error) {
-        this.log.error('cannot store set-aside messages', { error });
-        this.whyFailing = `Set-aside messages cannot be stored (${messageOf(error)}).`;
-        await sleep(RETRY_MS);
-      }
+    while (this.pendingLength > 0 || this.isOverSize()) {
+      const files = this.files.filter(({ unstored }) => unstored.length > 0).slice(0, FILES_AT_ONCE);
+      const results = await Promise.allSettled([this.dropOldest(), ...files.map((file) => this.store(file))]);
+      const error: unknown = results.find((result) => result.status === 'rejected')?.reason;
+      this.whyFailing = error ? `Set-aside messages cannot be stored (${messageOf(error)}).` : undefined;
+      if (!error) continue;
+      this.log.error('cannot store set-aside messages', { error });
+      await sleep(RETRY_MS);
     }
+    this.writing = undefined;
   }
 
-  private async commit(rows: Row[]): Promise<void> {
-    let end = this.bytesEver;
-    const values = rows.flatMap(({ firstId, records, bytes }) => {
-      end += bytes;
-      return [firstId + records.length - 1, firstId, end - bytes, bytes, `[${records.join()}]`];
-    });
-    const dropped = await this.database.write(async (sql) => {
-      await sql(`INSERT INTO set_aside VALUES ${rows.map(() => '(?, ?, ?, ?, ?)').join()}`, values);
-      // The newest row stays whatever its size, since the ids go on from it.
-      return sql<{ count: number }>(
-        'DELETE FROM set_aside WHERE bytes_before < ? RETURNING last_id - first_id + 1 AS count',
-        [end - Math.max(this.maxBytes, rows.at(-1)!.bytes)],
-      );
-    });
-    this.pendingBytes -= end - this.bytesEver;
-    this.bytesEver = end;
-    const count = dropped.reduce((sum, row) => sum + row.count, 0);
-    if (count > 0) this.log.warn('oldest set-aside messages dropped at --max-set-aside', { count });
+  private async store(file: File): Promise<void> {
+    const lines = [...file.unstored];
+    const bytes = Buffer.from(`${lines.join('\n')}\n`);
+    const handle = await open(this.pathOf(file), 'a');
+    try {
+      // Takes back what a failed try has left. A file that was removed by hand begins again.
+      file.storedBytes = Math.min(file.storedBytes, (await handle.stat()).size);
+      await handle.truncate(file.storedBytes);
+      await handle.appendFile(bytes);
+      await handle.datasync();
+    } finally {
+      await handle.close();
+    }
+    file.storedBytes += bytes.length;
+    for (const line of file.unstored.splice(0, lines.length)) this.pendingLength -= line.length;
+  }
+
+  private isOverSize(): boolean {
+    return this.files.length > 1 && this.files.reduce((sum, file) => sum + file.storedBytes, 0) > this.maxBytes;
+  }
+
+  private async dropOldest(): Promise<void> {
+    const { files } = this;
+    while (this.isOverSize() && files[0]!.unstored.length === 0) {
+      const oldest = files.shift()!;
+      await rm(this.pathOf(oldest), { force: true });
+      this.log.warn('oldest set-aside messages dropped', { count: files[0]!.firstId - oldest.firstId });
+    }
   }
 }

@@ -1,6 +1,8 @@
 import type { Outlet, Rules } from './message';
 
 const SETTLES_OF_PATIENCE = 60;
+/** A held message's objects, and the room that the garbage collector keeps beside them. */
+const HELD_OVERHEAD_BYTES = 512;
 
 /** What the streams of all keys share. */
 export class Feed {
@@ -28,9 +30,7 @@ export class Feed {
   /** Counts a message into memory (1) or out of it (-1). */
   weigh(data: Buffer, sign: 1 | -1): void {
     this.heldCount += sign;
-    this.heldBytes += sign * (data.length + HELD_OVERHEAD_BYTES);
+    // Twice, since it is copied on release, some time before the collector frees the original.
+    this.heldBytes += sign * (2 * data.length + HELD_OVERHEAD_BYTES);
   }
 }
-
-/** A held message's objects, and the room that the garbage collector keeps beside them. */
-export const HELD_OVERHEAD_BYTES = 512;

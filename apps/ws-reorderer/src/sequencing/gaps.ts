@@ -8,35 +8,42 @@ export const WITNESSES = 3;
 const NEAR = 16;
 /** Among more held messages than this, looking for lonely ones costs too much. They are found when their turn comes. */
 const CROWD = 256;
+/** Numbers such as timestamps take steps longer than `--max-jump` as a matter of course. */
+const STRIDES_PER_JUMP = 100;
 
 export interface Progress {
   position: Sequence;
   /** How often, and when last, a message came that was next. Skips do not count. */
   advances: number;
   advancedMs: number;
+  /** The most numbers that one message has passed over. */
+  stride: number;
 }
 
+const longestJump = ({ stride }: Progress, { maxJump }: Rules): number => Math.max(maxJump, STRIDES_PER_JUMP * stride);
+
 /** Whether moving on to this message would be a jump that too few others confirm. */
-export function isBlindJump(message: Message, position: Sequence, held: Held, { maxJump }: Rules): boolean {
-  const hole = distance(position, message.previous);
+export function isBlindJump(message: Message, progress: Progress, held: Held, rules: Rules): boolean {
+  const [hole, maxJump] = [distance(progress.position, message.previous), longestJump(progress, rules)];
   return hole > maxJump && !held.surrounds(message, Math.min(hole / 2, maxJump), WITNESSES);
 }
 
 /** What to do about a held message, and the hole before it. */
 export function verdictOn(
   message: Message,
-  { position, advances, advancedMs }: Progress,
+  progress: Progress,
   held: Held,
   rules: Rules,
   nowMs: number,
 ): 'wait' | 'skip' | 'rogue' {
-  const { order, settleMs, gapTimeoutMs, maxJump } = rules;
+  const { position, advances, advancedMs } = progress;
+  const { order, settleMs, gapTimeoutMs } = rules;
   const waitedMs = nowMs - message.arrival.atMs;
   const overdue = waitedMs >= gapTimeoutMs;
   if (!overdue && waitedMs < settleMs) return 'wait';
 
   const advancesSince = advances - message.advances;
-  if (held.size <= CROWD && isBlindJump(message, position, held, rules)) {
+  if (held.size <= CROWD && isBlindJump(message, progress, held, rules)) {
     return overdue || advancesSince > 0 ? 'rogue' : 'wait';
   }
   if (order === 'sparse') return waitedMs >= settleMs ? 'skip' : 'wait';
@@ -46,5 +53,5 @@ export function verdictOn(
   if (!advancing) return 'skip';
   const hole = distance(position, message.previous);
   const lonely = hole > NEAR && held.size <= CROWD && !held.surrounds(message, hole / 2, WITNESSES);
-  return lonely || hole > maxJump ? 'rogue' : 'wait';
+  return lonely || hole > longestJump(progress, rules) ? 'rogue' : 'wait';
 }

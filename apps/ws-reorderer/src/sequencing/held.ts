@@ -10,10 +10,13 @@ export function precedes(a: Message, b: Message): boolean {
   return a.sequence !== b.sequence ? a.sequence < b.sequence : a.arrival.atMs < b.arrival.atMs;
 }
 
+/** Up to this many are searched one by one. A map that is filled and emptied at full speed swamps the collector. */
+const FEW = 96;
+
 /** The messages of one stream that wait for their turn. */
 export class Held {
   private heap = new MinHeap(precedes);
-  private readonly bySequence = new Map<Sequence, Message>();
+  private bySequence: Map<Sequence, Message> | undefined;
 
   constructor(private readonly feed: Feed) {}
 
@@ -32,9 +35,9 @@ export class Held {
   /** Holds the message, unless another has its place: then that one is returned. */
   add(message: Message): Message | undefined {
     if (!isKeepAlive(message)) {
-      const first = this.bySequence.get(message.sequence);
+      const first = this.find(message.sequence);
       if (first?.previous === message.previous) return first;
-      this.bySequence.set(message.sequence, message);
+      this.bySequence?.set(message.sequence, message);
     }
     this.heap.push(message);
     this.feed.weigh(message.data, 1);
@@ -64,8 +67,18 @@ export class Held {
     return this.values().some((other) => Math.abs(distance(previous, other.previous)) <= radius && --count === 0);
   }
 
+  private find(sequence: Sequence): Message | undefined {
+    const all = this.values();
+    if (all.length <= FEW) {
+      this.bySequence = undefined;
+      return all.find((it) => it.sequence === sequence && !isKeepAlive(it));
+    }
+    this.bySequence ??= new Map(all.filter((it) => !isKeepAlive(it)).map((it) => [it.sequence, it]));
+    return this.bySequence.get(sequence);
+  }
+
   private forget(message: Message): void {
-    if (!isKeepAlive(message)) this.bySequence.delete(message.sequence);
+    if (!isKeepAlive(message)) this.bySequence?.delete(message.sequence);
     this.feed.weigh(message.data, -1);
   }
 }

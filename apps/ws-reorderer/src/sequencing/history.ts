@@ -13,6 +13,10 @@ export class History {
   /** The index at which entries were cut out, or -1. */
   private cutAt = -1;
 
+  get isEmpty(): boolean {
+    return this.entries.length === 0;
+  }
+
   /** Sequences must not fall. */
   add(message: Message, length: number): void {
     // These two borrow the number of another message, so that differing from them means nothing.

@@ -77,4 +77,7 @@ export interface Rules {
   keyTimeoutMs: number;
 }
 
+/** What a linked feed, such as OKX, names as the message before a snapshot that is a link of its chain. */
+export const NO_PREVIOUS = -1;
+
 export const isKeepAlive = ({ previous, sequence }: Message): boolean => previous === sequence;

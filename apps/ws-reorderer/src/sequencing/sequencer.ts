@@ -61,6 +61,11 @@ export class Sequencer {
     return enough();
   }
 
+  /** Sets aside all that is held. */
+  abandon(): void {
+    for (const stream of this.waiting) stream.abandon();
+  }
+
   /** Releases what is held, and takes each key's numbering anew from the messages that follow. */
   reset(): void {
     for (const stream of this.streams.values()) stream.restart(Infinity);

@@ -11,7 +11,7 @@ const MARKING_MESSAGES = 4;
  */
 export class Settling {
   private readonly sinceMs: number;
-  /** The highest of the first few messages. */
+  /** The highest of the first few messages, rogues aside. */
   private mark: Sequence;
   private markedMs: number;
   private count = 0;
@@ -32,13 +32,22 @@ export class Settling {
   note({ sequence, arrival: { atMs } }: Message): void {
     const { settleMs, maxJump } = this.feed.rules;
     const ahead = distance(this.mark, sequence);
-    if (++this.count <= MARKING_MESSAGES && ahead > 0 && ahead <= maxJump) {
+    const marksBetter = ahead > 0 ? ahead <= maxJump : ahead < -maxJump;
+    if (++this.count <= MARKING_MESSAGES && marksBetter) {
       this.mark = sequence;
       this.markedMs = atMs;
     } else if (ahead < 0 && atMs - this.markedMs > settleMs / 2) {
       this.feed.unsettledUntilMs = Math.max(this.feed.unsettledUntilMs, atMs + settleMs);
     }
   }
+}
+
+/** The median distance between neighbours. With too few to outvote a rogue, it is guessed from the numbers' size. */
+export function usualStride(messages: readonly Message[]): number {
+  const sorted = messages.toSorted((a, b) => distance(b.sequence, a.sequence));
+  if (sorted.length < 5) return Math.abs(Number(sorted[0]!.sequence)) / 1e6;
+  const strides = sorted.slice(1).map(({ previous }, at) => distance(sorted[at]!.sequence, previous));
+  return strides.sort((a, b) => a - b)[(strides.length - 1) >> 1]!;
 }
 
 /** The lowest message, leaving out those that are low only because they come after a fall of the numbers. */

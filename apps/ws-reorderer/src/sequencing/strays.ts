@@ -5,7 +5,7 @@ const SOME = 3;
 const MANY = 16;
 
 /**
- * The messages of one stream that are behind its position and are no copies. One alone is merely late. A run of them
+ * The messages of one stream that have no place in it and are no copies. One alone means little. A run of them
  * while the stream stands still means that its numbering is lost.
  */
 export class Strays {
@@ -15,7 +15,7 @@ export class Strays {
   /** Kept for a while, since a restart or a fall of the numbers may yet give them a place. */
   private kept: { message: Message; reason: Reason; untilMs: number }[] = [];
   private run = 0;
-  /** Those of the run that lateness does not explain. */
+  /** Those of the run that point to a restart. */
   private suspicious = 0;
   private runSinceMs = 0;
   private lostForGood = false;
@@ -46,7 +46,8 @@ export class Strays {
     const { atMs } = message.arrival;
     this.feed.outlet.setAside(message, reason);
     if (this.run++ === 0) this.runSinceMs = atMs;
-    if (reason !== 'late' && ++this.suspicious >= MANY) this.lostForGood = true;
+    const isSuspicious = reason === 'conflict' || reason === 'possible-restart';
+    if (isSuspicious && ++this.suspicious >= MANY) this.lostForGood = true;
     if (this.lostForGood || (this.run >= SOME && atMs - this.runSinceMs > this.feed.patienceMs)) {
       this.feed.lost.add(this.key);
     }

@@ -2,9 +2,9 @@ import type { Feed } from './feed';
 import { isBlindJump, verdictOn, WITNESSES, type Progress } from './gaps';
 import { Held, precedes } from './held';
 import { History } from './history';
-import { isKeepAlive, type Epoch, type Line, type Message, type Reason } from './message';
-import { plus, type Sequence } from './sequence';
-import { firstOf, Settling } from './settling';
+import { isKeepAlive, NO_PREVIOUS, type Epoch, type Line, type Message, type Reason } from './message';
+import { distance, plus, type Sequence } from './sequence';
+import { firstOf, Settling, usualStride } from './settling';
 import { Strays } from './strays';
 
 const REVIEW_MS = 500;
@@ -17,6 +17,7 @@ export class Stream {
   history = new History();
   advances = 0;
   advancedMs = -Infinity;
+  stride = 0;
 
   /** Made when needed and dropped when empty, since most keys hold nothing most of the time. */
   private held: Held | undefined;
@@ -79,8 +80,13 @@ export class Stream {
   /** Ends its waits early, in order, until `enough`. It leaves gaps open unless `maySkip`. */
   giveWay(enough: () => boolean, maySkip: boolean): void {
     if (this.settling) this.begin();
+    this.release();
     while (maySkip && this.held?.size && !enough()) this.skip(this.held);
     if (!enough()) this.strays?.review(Infinity, this.agreed >= WITNESSES);
+  }
+
+  abandon(): void {
+    while (this.held?.size) this.feed.outlet.setAside(this.held.pop(), 'undelivered');
   }
 
   /** Begins anew, as at the start. What came on lines from `serial` on belongs to the new numbering. */
@@ -112,12 +118,13 @@ export class Stream {
 
   private forward(message: Message): void {
     const { line } = message.arrival;
-    const fell = message.sequence < this.position!;
+    const fell = message.sequence < this.position! || message.sequence < message.previous;
     const after = fell || message.snapshot ? undefined : this.position;
     // What follows a snapshot is needed again, but copies from before a fall are not.
     if (fell) this.openEpoch(message.snapshot ? 0 : Infinity);
+    if (!message.snapshot) this.stride = Math.max(this.stride, distance(message.previous, message.sequence) - 1);
     this.position = message.sequence;
-    this.given = message.snapshot;
+    this.given = message.snapshot && message.previous !== NO_PREVIOUS;
     this.leadingSource = line.source;
     if (line.serial === this.newestSerial) this.agreed++;
     this.history.add(message, this.feed.historyLength);
@@ -166,6 +173,7 @@ export class Stream {
     if (!this.held?.size) return;
     this.position = firstOf(this.held.values()).previous;
     this.given = false;
+    if (this.feed.rules.order === 'sparse') this.stride = usualStride(this.held.values());
     this.release();
   }
 
@@ -177,8 +185,7 @@ export class Stream {
       if (verdict === 'rogue') rogues.add(message);
       else if (verdict === 'skip' && (!last || precedes(last, message))) last = message;
     }
-    if (rogues.size > 0)
-      for (const rogue of held.remove((it) => rogues.has(it))) this.feed.outlet.setAside(rogue, 'rogue');
+    if (rogues.size > 0) for (const rogue of held.remove((it) => rogues.has(it))) this.stray(rogue, 'rogue');
     while (last && held.size > 0 && !this.settling && !precedes(last, held.peek()!)) this.skip(held);
   }
 
@@ -187,11 +194,12 @@ export class Stream {
     if (this.settling) return this.begin();
     const { rules, outlet } = this.feed;
     const [next, position] = [held.peek()!, this.position!];
-    if (isBlindJump(next, position, held, rules)) return outlet.setAside(held.pop(), 'rogue');
+    if (isBlindJump(next, this as Progress, held, rules)) return this.stray(held.pop(), 'rogue');
 
     this.skippedTo = next.previous;
     if (rules.order === 'sparse') {
       this.advances++;
+      this.stride = Math.max(this.stride, distance(position, next.previous));
       return this.forward(held.pop());
     }
     outlet.gap(this.epoch, plus(position, 1), next.previous);
@@ -213,7 +221,7 @@ export class Stream {
     this.advancedMs = atMs;
     this.forward(snapshot);
     const isCovered = (it: Message): boolean =>
-      (it.sequence <= snapshot.sequence && it.previous < snapshot.sequence) ||
+      (this.given && it.sequence <= snapshot.sequence && it.previous < snapshot.sequence) ||
       (rewinds && it.arrival.line.serial < line.serial);
     for (const covered of this.held?.remove(isCovered) ?? []) outlet.setAside(covered, 'superseded');
     this.release();
@@ -228,6 +236,8 @@ export class Stream {
       if (onTrial && ++this.agreed === WITNESSES) this.strays?.endRun(true);
       return this.feed.outlet.duplicate(message);
     }
+    // A feed that resumes at a cursor may begin with the message that the cursor names.
+    if (message.sequence === this.position && this.history.isEmpty) return this.feed.outlet.duplicate(message);
     if (isKeepAlive(message)) return this.stray(message, 'late');
     if (typeof known === 'object') return this.judgeRival(message, known);
     if (onTrial) return this.stray(message, known === 'skipped' ? 'late' : 'possible-restart', true);
@@ -254,7 +264,7 @@ export class Stream {
   private stray(message: Message, reason: Reason, mayBeRestart = false): void {
     const { rules, patienceMs } = this.feed;
     const strays = (this.strays ??= new Strays(this.feed, this.epoch.key));
-    if (rules.order === 'linked') strays.keep(message, reason, patienceMs);
+    if (rules.order === 'linked' && reason !== 'rogue') strays.keep(message, reason, patienceMs);
     else if (mayBeRestart) strays.keep(message, reason, rules.settleMs);
     else strays.setAside(message, reason);
     this.dueMs = Math.min(this.dueMs, strays.dueMs);

@@ -1,0 +1,138 @@
+import {
+  askRedis,
+  describeWith,
+  FaultProxy,
+  REDIS,
+  RedisCluster,
+  RedisSentinels,
+  RedisServer,
+  seededRandom,
+  shuffle,
+  startService,
+  until,
+} from '@evenkeel/testing';
+import { bytesOf, Peer, range, statsReach } from '../peers.fixture';
+
+const targets = (urls) => urls.flatMap((url) => ['--target', url]);
+const lengthOf = (port, stream) => askRedis(port, 'XLEN', stream);
+
+async function messagesIn(port, stream, count) {
+  await until(async () => (await lengthOf(port, stream)) >= count);
+  return (await askRedis(port, 'XRANGE', stream, '-', '+')).map(([, fields]) => fields[1]);
+}
+
+/** An instance with a connection of its own to the feed, so that a test can let one lag. */
+async function startInstance(urls, stream, ...args) {
+  const source = await Peer.start();
+  const service = await startService('ws-reorderer', [
+    '--source',
+    source.url,
+    ...targets(urls),
+    '--stream',
+    stream,
+    ...args,
+  ]);
+  await source.connected();
+  return Object.assign(service, { source });
+}
+
+describeWith(REDIS, 'a Redis Stream as the target', () => {
+  let redis;
+  beforeAll(async () => (redis = await RedisServer.start()));
+
+  test('two instances give each message once and in order, with lost replies and one killed under load', async () => {
+    const proxy = await FaultProxy.start(redis.port);
+    const args = ['load', '--key', 'key', '--settle', '500ms'];
+    const [doomed, survivor] = await Promise.all([
+      startInstance([redis.url], ...args),
+      startInstance([`redis://127.0.0.1:${proxy.port}`], ...args),
+    ]);
+    const base = 2n ** 53n - 5000n;
+    const frames = range(0, 29_999).map((at) => `{"key":"k${at % 3}","id":${base + BigInt(Math.floor(at / 3))}}`);
+    for (const step of range(0, 9)) {
+      const part = frames.slice(3000 * step, 3000 * (step + 1));
+      if (step === 7) await statsReach(survivor, { received: 21_000, buffered: 0 });
+      if (step === 7) proxy.set('lose-replies');
+      for (const [at, { source }] of [doomed, survivor].entries()) source.send(shuffle(part, seededRandom(at), 64));
+      await until(async () => (await lengthOf(redis.port, 'load')) > 3000 * step);
+      if (step === 4) await doomed.kill();
+      if (step !== 7) continue;
+      proxy.cut();
+      proxy.set('pass');
+    }
+
+    await statsReach(survivor, { received: 30_000, buffered: 0, setAside: 0, gaps: 0 });
+    const byKey = (all) => ['k0', 'k1', 'k2'].map((key) => all.filter((it) => it.includes(key)));
+    expect(byKey(await messagesIn(redis.port, 'load', 30_000))).toEqual(byKey(frames));
+  });
+
+  test('one that joins ahead waits for the other, and both follow a restart and a gap', async () => {
+    const args = [[redis.url], 'twins', '--settle', '300ms', '--gap-timeout', '2s', '--on-gap', 'notify'];
+    const [slow, fast] = await Promise.all([startInstance(...args), startInstance(...args)]);
+    slow.source.send([1, 2]);
+    await statsReach(slow, { forwarded: 2 });
+    fast.source.send([5, 6]);
+    await until(async () => (await askRedis(redis.port, 'KEYS', '*{twins}:instance:*')).length === 2);
+    slow.source.send([3, 4]);
+    await statsReach(fast, { forwarded: 2, gaps: 0 });
+
+    const second = [5, 6, 8].map((id) => ({ id, run: 2 }));
+    await fast.source.reconnect();
+    fast.source.send(second.slice(0, 1));
+    await statsReach(fast, { forwarded: 3 });
+    await fast.kill();
+    slow.source.send([5, 6]);
+    await slow.source.reconnect();
+    slow.source.send(second);
+    await statsReach(slow, { received: 9, buffered: 0 });
+    const expected = [...range(1, 6), second[0], second[1], { type: 'gap', from: 7, to: 7 }, second[2]];
+    expect(await messagesIn(redis.port, 'twins', 10)).toEqual(expected.map(bytesOf));
+  });
+
+  test('what happened to the feed while no instance ran is reported', async () => {
+    const args = [[redis.url], 'alone', '--settle', '0', '--gap-timeout', '200ms'];
+    await askRedis(redis.port, 'HSET', 'evenkeel:reorderer:{alone}:positions', '', '0 1 print 5 print 0');
+    const restarted = await startInstance(...args);
+    restarted.source.send([1]);
+    await statsReach(restarted, { setAside: 1 });
+    expect(await (await restarted.fetch('/readyz')).text()).toContain('POST /reset');
+    await restarted.json('/reset', { method: 'POST' });
+    restarted.source.send([2]);
+    await statsReach(restarted, { forwarded: 1 });
+    expect((await restarted.fetch('/readyz')).status).toBe(200);
+    await restarted.stop();
+
+    const later = await startInstance(...args);
+    later.source.send([9]);
+    await statsReach(later, { forwarded: 1 });
+    expect(await later.json('/events')).toMatchObject([{ type: 'gap', from: 3, to: 8 }]);
+    await later.stop();
+
+    const replayed = await startInstance(...args);
+    replayed.source.send(range(2, 10));
+    await statsReach(replayed, { forwarded: 1, duplicates: 8 });
+    expect(await messagesIn(redis.port, 'alone', 3)).toEqual([2, 9, 10].map(bytesOf));
+  });
+
+  test('a cluster takes the stream and its positions in one step, and the stream is trimmed', async () => {
+    const cluster = await RedisCluster.start();
+    const service = await startInstance(cluster.urls, 'b', '--redis-cluster', '--start', 1, '--stream-length', 100);
+    service.source.send(range(1, 1000));
+    await statsReach(service, { forwarded: 1000 });
+    const kept = await messagesIn(Number(new URL(cluster.urls[0]).port), 'b', 100);
+    expect(kept).toEqual(range(1001 - kept.length, 1000).map(bytesOf));
+    expect(kept.length).toBeLessThan(300);
+  });
+
+  test('a failover under load loses and repeats nothing that a replica confirmed', async () => {
+    const group = await RedisSentinels.start();
+    const args = ['--redis-sentinel', group.name, '--redis-min-replicas', 1, '--start', 1];
+    const service = await startInstance(group.urls, 'feed', ...args);
+    let sent = 0;
+    const load = setInterval(() => service.source.send(range(sent + 1, (sent += 20)).reverse()), 10);
+    await until(async () => (await service.json('/stats')).forwarded > 0);
+    await group.failOver().finally(() => clearInterval(load));
+    await statsReach(service, { received: sent, buffered: 0, setAside: 0, gaps: 0 });
+    expect(await messagesIn(group.primary.port, 'feed', sent)).toEqual(range(1, sent).map(bytesOf));
+  });
+});

@@ -1,0 +1,151 @@
+import { Child, FaultProxy, freePort, startService, tempDir, until } from '@evenkeel/testing';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { bytesOf, Peer, range, startRelay, statsReach } from './peers.fixture';
+
+const start = (...args) => startService('ws-reorderer', args);
+const padded = (id, bytes) => JSON.stringify({ id, text: 'x'.repeat(bytes) });
+const causes = async (service) => (await service.json('/events?type=reconnect')).map(({ cause }) => cause);
+const awayUrl = async () => `ws://127.0.0.1:${await freePort()}`;
+
+test('a dead source and a dead target are found by ping, and what was unconfirmed is sent again', async () => {
+  const [source, target] = [await Peer.start(), await Peer.start()];
+  const [toSource, toTarget] = [await FaultProxy.start(source.port), await FaultProxy.start(target.port)];
+  const urls = ['--source', `ws://127.0.0.1:${toSource.port}`, '--target', `ws://127.0.0.1:${toTarget.port}`];
+  const service = await start(...urls, '--start', 1, '--ping-interval', '700ms');
+  await Promise.all([source.connected(), target.connected()]);
+  source.send([1, 2]);
+  await statsReach(service, { forwarded: 2, bufferedBytes: 0 });
+
+  toTarget.set('lose-replies');
+  source.send([3, 4]);
+  await target.has(4);
+  toSource.set('stall');
+  await until(async () => (await causes(service)).length === 2);
+  expect(await causes(service)).toEqual(['no answer to a ping', 'no answer to a ping']);
+  for (const proxy of [toSource, toTarget]) {
+    proxy.cut();
+    proxy.set('pass');
+  }
+  await statsReach(service, { sourcesConnected: 1, bufferedBytes: 0 });
+  source.send([5]);
+  await target.has(7);
+  expect(target.ids).toEqual([1, 2, 3, 4, 3, 4, 5]);
+  await statsReach(service, { received: 5, forwarded: 5 });
+});
+
+test('a silent source gets keep-alives, and is dropped at the idle timeout or for a frame that is too large', async () => {
+  const timers = ['--keepalive', 'ping', '--keepalive-interval', '50ms', '--idle-timeout', '700ms'];
+  const { source, service } = await startRelay([...timers, '--max-message', '1KiB']);
+  await source.connected(2);
+  source.send([padded(1, 2000)]);
+  await source.connected(3);
+  expect(source.received.slice(0, 2)).toEqual(['ping', 'ping']);
+  expect((await causes(service)).slice(0, 2)).toEqual([
+    'no message within --idle-timeout',
+    'a frame over --max-message',
+  ]);
+});
+
+test('reading pauses while the target is away, and gap and liveness timers stand still', async () => {
+  const [source, port] = [await Peer.start(), await freePort()];
+  const service = await start(
+    ...['--source', source.url, '--target', `ws://127.0.0.1:${port}`, '--key', 'key', '--snapshot', 'first=true'],
+    ...['--max-buffer', '1MiB', '--gap-timeout', '1500ms', '--idle-timeout', '1500ms', '--ping-interval', '500ms'],
+  );
+  await source.connected();
+  const bulk = range(1, 200).map((id) => ({ key: 'bulk', id, first: id === 1, text: 'x'.repeat(id * 400) }));
+  const frames = [{ key: 'a', id: 1, first: true }, { key: 'a', id: 3 }, ...bulk, { key: 'a', id: 2 }];
+  source.send(frames);
+  const { received, bufferedBytes } = await statsReach(service, { paused: true });
+  expect(received).toBeLessThan(frames.length);
+  expect(bufferedBytes).toBeLessThan(1.5 * 2 ** 20);
+  const pausedMs = performance.now();
+  await until(() => performance.now() - pausedMs > 1700);
+  await statsReach(service, { received, gaps: 0, reconnects: 0 });
+
+  const target = await Peer.start({ port });
+  await target.has(frames.length);
+  expect(target.received).toEqual([frames[0], ...bulk, frames.at(-1), frames[1]].map(bytesOf));
+});
+
+test('a buffer that fills behind a gap skips it early', async () => {
+  const { source, target, service } = await startRelay(['--start', 1, '--max-buffer', '200KiB', '--gap-timeout', '1h']);
+  source.send(range(2, 2000));
+  await target.has(1999);
+  expect(target.ids).toEqual(range(2, 2000));
+  await statsReach(service, { gaps: 1, missing: 1 });
+});
+
+test('with --gap-timeout never it stops instead, and sets aside what it may not send', async () => {
+  const folder = tempDir();
+  const limits = ['--max-buffer', '200KiB', '--gap-timeout', 'never', '--data-dir', folder];
+  const { source, target, service } = await startRelay(['--start', 1, ...limits]);
+  source.send([1, ...range(3, 2000)]);
+  expect(await service.exited).toBe(1);
+  expect(service.stderr).toContain('--max-buffer is full behind a gap');
+  expect(target.ids).toEqual([1]);
+  const [{ received, setAside }] = service.logged('summary');
+  expect(setAside).toBe(received - 1);
+  expect(readFileSync(join(folder, 'set-aside/000000000000001.ndjson'), 'utf8')).toContain('"sequence":3,');
+});
+
+test('messages that the target refuses are found and set aside', async () => {
+  const { source, target, service } = await startRelay(['--start', 1], { maxPayload: 1000 });
+  source.send(range(1, 50).map((id) => (id % 20 === 0 ? padded(id, 2000) : id)));
+  await statsReach(service, { forwarded: 48, setAside: 2, bufferedBytes: 0 });
+  expect([...new Set(target.ids)]).toEqual(range(1, 50).filter((id) => id % 20 !== 0));
+  expect(await service.json('/set-aside')).toMatchObject([20, 40].map((sequence) => ({ reason: 'refused', sequence })));
+});
+
+test('--count ends well when the target hangs up on its last message', async () => {
+  const { source, target, service } = await startRelay(['--start', 1, '--count', 3]);
+  target.webSocket.on('message', () => target.received.length === 3 && target.webSocket.close());
+  source.send([3, 2, 1]);
+  expect(await service.exited).toBe(0);
+  expect([target.ids, service.logged('summary')[0].count]).toEqual([[1, 2, 3], 3]);
+});
+
+test('SIGTERM releases what is held in order, and reports the gaps', async () => {
+  const { source, target, service } = await startRelay(['--settle', '1h', '--gap-timeout', 'never']);
+  source.send([5, 1, 3]);
+  await statsReach(service, { buffered: 3 });
+  expect(await service.stop()).toBe(0);
+  expect(target.ids).toEqual([1, 3, 5]);
+  expect(service.logged('gap').map(({ from }) => from)).toEqual([2, 4]);
+});
+
+test('SIGTERM with the target away sets it all aside, and the folder serves one process at a time', async () => {
+  const source = await Peer.start();
+  const args = ['--source', source.url, '--target', await awayUrl(), '--start', 1, '--data-dir', tempDir()];
+  const first = await start(...args);
+  await source.connected();
+  source.send([3, 1]);
+  await statsReach(first, { buffered: 2 });
+  const rival = Child.ofBin('ws-reorderer', [...args, '--port', 0]);
+  expect(await rival.exited).toBe(1);
+  expect(rival.stderr).toMatch(/^ws-reorderer cannot start: .* in use by another process.*\n$/);
+  expect(await first.stop()).toBe(0);
+
+  const stored = await (await start(...args)).json('/set-aside');
+  expect(stored).toMatchObject([1, 3].map((id) => ({ reason: 'undelivered', message: bytesOf(id) })));
+});
+
+test('after a crash the feed resumes at the last confirmed position', async () => {
+  const [source, target, folder] = [await Peer.start(), await Peer.start(), tempDir()];
+  const args = ['--source', `${source.url}/?after={cursor}`, '--subscribe', '{"from":{cursor}}', '--start', 11];
+  const first = await start(...args, '--target', target.url, '--data-dir', folder);
+  await source.connected();
+  source.send([11, 12, 14]);
+  await until(() => readFileSync(join(folder, 'cursor'), 'utf8') === '12\n');
+  await first.kill();
+
+  const second = await start(...args, '--target', target.url, '--data-dir', folder);
+  await source.has(2);
+  source.send([14, 12, 13]);
+  await target.has(4);
+  expect(target.ids).toEqual([11, 12, 13, 14]);
+  expect(source.connections.map(({ request }) => request.url)).toEqual(['/?after=10', '/?after=12']);
+  expect(source.received).toEqual(['{"from":10}', '{"from":12}']);
+  await statsReach(second, { forwarded: 2, duplicates: 1 });
+});
