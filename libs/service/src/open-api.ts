@@ -4,6 +4,15 @@ import { DocumentBuilder, SwaggerModule, type OpenAPIObject } from '@nestjs/swag
 import { z } from 'zod';
 import type { HotRoute, HotRoutes } from './hot-routes';
 
+const PROBLEM = {
+  description: 'An error. Its detail names the cause.',
+  content: {
+    'application/problem+json': {
+      schema: { properties: { title: { type: 'string' }, status: { type: 'integer' }, detail: { type: 'string' } } },
+    },
+  },
+};
+
 function pathItemOf({ summary, tags, query }: HotRoute): OpenAPIObject['paths'][string] {
   const { properties = {}, required = [] } = z.toJSONSchema(query, { io: 'input', target: 'openapi-3.0' });
   const parameters = Object.entries(properties).map(([name, schema]) => ({
@@ -34,6 +43,9 @@ export class OpenApi {
       .build();
     const document = SwaggerModule.createDocument(this.application(), header, { autoTagControllers: false });
     const hotPaths = [...this.hotRoutes.byPath].map(([path, route]) => [path, pathItemOf(route)] as const);
-    return { ...document, paths: { ...Object.fromEntries(hotPaths), ...document.paths } };
+    const paths = { ...Object.fromEntries(hotPaths), ...document.paths };
+    const operations = Object.values(paths).flatMap((item) => Object.values(item) as { responses: object }[]);
+    for (const { responses } of operations) Object.assign(responses, { default: PROBLEM });
+    return { ...document, paths };
   }
 }

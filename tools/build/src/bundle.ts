@@ -1,6 +1,5 @@
 import { transformFile } from '@swc/core';
 import { build, type BuildOptions, type Plugin } from 'esbuild';
-import { existsSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { basename } from 'node:path';
 import ts from 'typescript';
@@ -54,9 +53,7 @@ export async function bundleService(name: string): Promise<void> {
 }
 
 export async function bundleClient(name: string): Promise<void> {
-  const entryPoints = ['queue', 'titanic']
-    .map((out) => ({ in: `libs/client/src/${out}/index.ts`, out }))
-    .filter((entry) => existsSync(entry.in));
+  const entryPoints = ['queue', 'titanic'].map((out) => ({ in: `libs/client/src/${out}/index.ts`, out }));
   await bundle(name, { entryPoints });
 
   const { options } = ts.parseJsonConfigFileContent({ extends: './tsconfig.base.json' }, ts.sys, process.cwd());

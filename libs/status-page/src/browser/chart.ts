@@ -18,6 +18,20 @@ const SPARKLINE: Partial<uPlot.Options> = {
   scales: { y: { range: (_plot, _min, max) => [0, max * 1.15 || 1] } },
 };
 
+const LEAST_SPAN_SECONDS = 600;
+
+const FULL: Partial<uPlot.Options> = {
+  axes: [axis(), { ...axis(), size: 64 }],
+  scales: {
+    x: {
+      range: ({ data: [times] }) => {
+        const last = times[times.length - 1] ?? Date.now() / 1000;
+        return [Math.min(times[0] ?? last, last - LEAST_SPAN_SECONDS), last];
+      },
+    },
+  },
+};
+
 /** A line over time that follows its box's width and the colour scheme. */
 export class Chart {
   readonly node = element('div', { className: 'chart' });
@@ -35,7 +49,7 @@ export class Chart {
       points: isSparkline ? { show: false } : {},
       value: (_plot, value: number | null) => value?.toPrecision(6) ?? '–',
     };
-    const look = isSparkline ? SPARKLINE : { axes: [axis(), { ...axis(), size: 64 }] };
+    const look = isSparkline ? SPARKLINE : FULL;
     this.plot = new uPlot({ width: 0, height, series: [{}, line], ...look }, [[], []], this.node);
     new ResizeObserver(() => this.plot.setSize({ width: this.node.clientWidth, height })).observe(this.node);
   }

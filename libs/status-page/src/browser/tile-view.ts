@@ -22,8 +22,7 @@ export class TileView {
       { className: `tile ${tile.format ?? 'text'}`, ariaLabel: tile.label },
       element('h2', {}, tile.label),
       element('p', {}, this.figure, this.limit),
-      tile.of !== undefined && this.meter,
-      this.chart?.node,
+      this.chart?.node ?? (tile.of !== undefined && this.meter),
     );
   }
 
