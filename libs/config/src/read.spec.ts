@@ -22,8 +22,8 @@ const command = {
   check: ({ sparse, start }) => (sparse && start === 7 ? ['--sparse and --start 7 do not go together'] : []),
 };
 
-function file(content) {
-  const path = `${tempDir()}/config.yaml`;
+function file(content, name = 'config.yaml') {
+  const path = `${tempDir()}/${name}`;
   writeFileSync(path, content);
   return path;
 }
@@ -89,6 +89,11 @@ test.each([
     sparse: false,
     subscribe: [],
   });
+});
+
+test('a JSON file may have comments', () => {
+  const path = file('// mine\n{"token": "ws://a/*b*/", /* no gap */ "start": 1, // first\n}', 'config.json');
+  expect(read(['--config', path]).settings).toMatchObject({ token: 'ws://a/*b*/', start: 1 });
 });
 
 test('lists every problem by name and place, with suggestions and without values', () => {

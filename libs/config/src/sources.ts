@@ -75,13 +75,14 @@ export function fromEnvironment(env: NodeJS.ProcessEnv, envPrefix: string, known
   return source;
 }
 
+// YAML reads JSON, but not the comments that editors allow in it.
+const STRING_OR_COMMENT = /("(?:[^"\\]|\\.)*")|\/\/.*|\/\*[^]*?\*\//g;
+
 function readMapping(path: string): object {
+  const text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
+  const yaml = /\.jsonc?$/i.test(path) ? text.replace(STRING_OR_COMMENT, '$1') : text;
   // The failsafe schema keeps every scalar as text, so a 19-digit number or a token such as 0123 stays whole.
-  const document = parseDocument(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)), {
-    schema: 'failsafe',
-    customTags: ['null'],
-    merge: true,
-  });
+  const document = parseDocument(yaml, { schema: 'failsafe', customTags: ['null'], merge: true });
   // The first line of the message only: the rest quotes the file, which may hold secrets.
   if (document.errors[0]) throw new Error(document.errors[0].message.split(':\n')[0]);
   const mapping: unknown = document.toJS() ?? {};

@@ -15,6 +15,7 @@ const types = {
 test.each([
   ['duration', '250ms', 250],
   ['duration', ' 5 Minutes\r', 300_000],
+  ['duration', '5\u00a0min', 300_000],
   ['duration', '1h30m', 5_400_000],
   ['duration', '1 min 30 sec', 90_000],
   ['duration', '1.5S', 1500],

@@ -18,7 +18,8 @@ export function valueType<Value>(
   return z
     .string(message)
     .transform((text, context) => {
-      const value = read(text.trim());
+      // Text copied from a web page often has no-break spaces.
+      const value = read(text.replaceAll('\u00a0', ' ').trim());
       if (value !== undefined) return value;
       context.addIssue({ code: 'custom', message });
       return z.NEVER;
