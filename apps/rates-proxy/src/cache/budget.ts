@@ -20,7 +20,7 @@ export interface Budget {
   reserves: Readonly<Record<string, Reserve>>;
 }
 
-const minuteOf = (atMs: number): number => Math.floor(atMs / MINUTE_MS);
+const minuteOf = (atMs: number): number => atMs - (atMs % MINUTE_MS);
 
 function combine(one: Spent, other: Spent, nowMs: number, count: (a: number, b: number) => number): Spent {
   const combined: Spent[number][] = [];

@@ -7,6 +7,8 @@ import { isFuture } from './rules';
 import { dueAtMs, isUnderWay, isWanted, noteRead, type Schedule } from './schedule';
 import { Snapshot, type Quoting } from './snapshot';
 
+/** How often to look for the end of another instance's call, without and with clients who wait for it. */
+const CALL_POLL_MS = 1000;
 const AWAITED_POLL_MS = 50;
 const MIN_PAUSE_MS = 5;
 
@@ -124,9 +126,10 @@ export class Refresher {
       ledger.schedule = noteRead(ledger.schedule, Math.floor(this.readAtMs + ledger.offsetMs.least), rules);
       this.readAtMs = undefined;
     }
-    // A start stands for a read, unless the stored snapshot will do.
+    // A start stands for a read, unless the stored snapshot will do. It is dated back, or it would pass for a read of
+    // what an instance that starts at the same moment is about to fetch.
     if (this.starting && (isDue || ledger.schedule.failures > 0) && !isUnderWay(ledger.schedule, nowMs, rules)) {
-      ledger.schedule = noteRead(ledger.schedule, nowMs, rules);
+      ledger.schedule = noteRead(ledger.schedule, Math.floor(nowMs - rules.refreshMs / 8), rules);
     }
     return isDue && isWanted(ledger.schedule, nowMs, rules) && !this.calling && !this.stopping.signal.aborted;
   }
@@ -156,7 +159,8 @@ export class Refresher {
     if (!Array.isArray(answer)) return answer;
     const oldestMs = this.ledger.nowMs() - this.options.rules.expirationMs;
     const live = answer.filter(({ publishedAtMs }) => publishedAtMs > oldestMs);
-    return live.length > 0 ? live : { kind: 'stale', message: 'The upstream sent only rates that have expired.' };
+    if (live.length > 0) return live;
+    return { kind: 'stale', message: 'The upstream sent only stale rates, or its clock and ours differ.' };
   }
 
   private take(call: Call): void {
@@ -189,7 +193,8 @@ export class Refresher {
     const { pollMs, rules } = this.options;
     const nowMs = this.ledger.nowMs();
     if (this.mode === 'lazy' || this.calling) return pollMs;
-    if (this.audience.isWaiting() && isUnderWay(this.ledger.schedule, nowMs, rules)) return AWAITED_POLL_MS;
+    if (isUnderWay(this.ledger.schedule, nowMs, rules))
+      return this.audience.isWaiting() ? AWAITED_POLL_MS : CALL_POLL_MS;
     return Math.max(MIN_PAUSE_MS, Math.min(pollMs, this.nextCallAtMs - nowMs));
   }
 

@@ -1,13 +1,12 @@
 import { ONE_FRAME_CURRENCIES } from '@evenkeel/currencies';
 import { z } from 'zod';
-import type { Failure } from '../cache/call';
 import { MINUTE_MS } from '../cache/rules';
-import { code, decimal, pairsOf, validRows, type Provider } from './provider';
+import { code, decimal, pairsOf, validRows, type AnswerFault, type Provider } from './provider';
 
 /** All pairs of one more would pass One-Frame's limit of 4,095 characters in a URL. */
 const MAX_DIRECT_CURRENCIES = 18;
 
-const ERRORS = new Map<string, Failure['kind']>([
+const ERRORS = new Map<string, AnswerFault>([
   ['Forbidden', 'refused'],
   ['Quota reached', 'quota'],
   ['Invalid Currency Pair', 'rejected'],

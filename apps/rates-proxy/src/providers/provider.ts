@@ -3,6 +3,9 @@ import { z } from 'zod';
 import type { Failure, Quote } from '../cache/call';
 import type { Rules } from '../cache/rules';
 
+/** Whether rates are stale is for the cache to say, which has the clock. */
+export type AnswerFault = Exclude<Failure['kind'], 'stale'>;
+
 /** One request that brings every rate. */
 export interface RatesRequest {
   /** With its query. */
@@ -22,7 +25,7 @@ export interface Provider {
   defaults: Omit<Rules, 'waitMs'>;
   request(currencies: readonly string[], key: string): RatesRequest;
   /** The error that a body reports, in the provider's own words. Without a `kind`, the HTTP status decides. */
-  errorIn(body: unknown): { kind?: Failure['kind']; words: string } | undefined;
+  errorIn(body: unknown): { kind?: AnswerFault; words: string } | undefined;
   /** Leaves out each row that is not valid. Numbers in the body are `LosslessNumber`s. */
   quotesIn(body: unknown): Quote[];
 }

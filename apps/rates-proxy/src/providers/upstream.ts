@@ -5,7 +5,7 @@ import { parse } from 'lossless-json';
 import { createHash } from 'node:crypto';
 import type { Failure, Quote } from '../cache/call';
 import type { Quoting } from '../cache/snapshot';
-import { pairsOf, type Provider } from './provider';
+import { pairsOf, type AnswerFault, type Provider } from './provider';
 
 const MAX_ANSWER_BYTES = 1024 * 1024;
 const MAX_WORDS_LENGTH = 200;
@@ -18,8 +18,7 @@ const HEADLINES = {
   rejected: 'The upstream rejected the request',
   network: 'The upstream cannot be reached',
   timeout: 'The upstream timed out',
-  stale: 'The upstream is out of date',
-} satisfies Record<Failure['kind'], string>;
+} satisfies Record<AnswerFault, string>;
 
 export interface UpstreamOptions {
   provider: Provider;
@@ -29,7 +28,7 @@ export interface UpstreamOptions {
   waitMs: number;
 }
 
-function kindOf(status: number): Failure['kind'] {
+function kindOf(status: number): AnswerFault {
   if (status === 401 || status === 403) return 'refused';
   if (status === 429) return 'quota';
   if (status === 408) return 'timeout';
@@ -85,6 +84,7 @@ export class Upstream {
     const timer = setTimeout(cancel, waitMs);
     stopping.addEventListener('abort', cancel);
     try {
+      stopping.throwIfAborted();
       const { status, data } = await axios.get<string>(this.url.href, {
         // A kept connection that the other side has closed would cost a call.
         headers: { ...this.headers, accept: 'application/json', connection: 'close' },
@@ -130,7 +130,7 @@ export class Upstream {
     return messageOf(concealed).slice(0, MAX_WORDS_LENGTH);
   }
 
-  private failure(kind: Failure['kind'], detail: string): Failure {
+  private failure(kind: AnswerFault, detail: string): Failure {
     return { kind, message: `${HEADLINES[kind]} (${detail}).` };
   }
 }

@@ -10,6 +10,8 @@ import { readQuery, type RatesQuery } from './query';
 
 /** A daily rate is valid for days, but a client that kept it so long would miss the next one. */
 const MAX_CLIENT_CACHE_SECONDS = 3600;
+const MAX_REMEMBERED = 2000;
+const MAX_REMEMBERED_LENGTH = 'from=USD&to=JPY&maxAge=120s'.length;
 
 const from = z.string().describe('A currency code, such as USD.');
 const to = z.string().describe('A currency code, or a comma list of them.');
@@ -45,18 +47,21 @@ export class RateRoutes {
     }
     routes.add({
       path: '/rates',
+      tags: ['Rates'],
       summary: 'The rate for from and to, or an array of the rates for each pair.',
       query: z.object({ from: from.optional(), to: to.optional(), pair: pair.optional(), maxAge }),
       handle: this.handler(renderRates),
     });
     routes.add({
       path: '/rates/rate',
+      tags: ['Rates'],
       summary: 'The rate for from and to.',
       query: z.object({ from, to, maxAge }),
       handle: this.handler(renderRate),
     });
     routes.add({
       path: '/convert',
+      tags: ['Rates'],
       summary: 'An amount in other currencies, exact and rounded, all from one snapshot.',
       query: z.object({ from, to, amount: z.string().describe('Such as 12.34.'), maxAge }),
       handle: this.handler(renderConversions, true),
@@ -64,8 +69,10 @@ export class RateRoutes {
   }
 
   private handler(render: Render, needsAmount = false): HotRoute['handle'] {
+    const read = (text: string): RatesQuery => readQuery(text, this.currencies, needsAmount);
+    const readRemembered = needsAmount ? read : remembering(read);
     return (request, response, text) => {
-      const query = readQuery(text, this.currencies, needsAmount);
+      const query = readRemembered(text);
       const reading = this.cache.read(query);
       if (reading) return send(request, response, render(query, reading), reading);
 
@@ -76,6 +83,19 @@ export class RateRoutes {
       });
     };
   }
+}
+
+/** Short queries come again and again. Once enough are known no more are taken, so a varied load pays for no churn. */
+function remembering(read: (text: string) => RatesQuery): (text: string) => RatesQuery {
+  const known = new Map<string, RatesQuery>();
+  return (text) => {
+    if (text.length > MAX_REMEMBERED_LENGTH) return read(text);
+    let query = known.get(text);
+    if (query) return query;
+    query = read(text);
+    if (known.size < MAX_REMEMBERED) known.set(text, query);
+    return query;
+  };
 }
 
 /** The body is ASCII, so its length is its size. A URL and a snapshot fix the body, so the snapshot's tag will do. */

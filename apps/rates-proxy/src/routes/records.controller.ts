@@ -1,7 +1,7 @@
 import { integer } from '@evenkeel/config';
 import { Problem, SETTINGS } from '@evenkeel/service';
 import { Controller, Get, Header, Inject, Options, Query } from '@nestjs/common';
-import { ApiOperation } from '@nestjs/swagger';
+import { ApiOperation, ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
 import { RatesCache } from '../cache/rates-cache';
 import { currenciesOf, type Settings } from '../settings';
@@ -9,7 +9,7 @@ import { MAX_CALLS_KEPT } from '../store/store';
 import { readQuery } from './query';
 
 const historyQuery = z.looseObject({
-  pair: z.string().optional().describe('Such as USDJPY. In place of from and to.'),
+  pair: z.string('a history is of one pair').optional().describe('Such as USDJPY. In place of from and to.'),
   from: z.string().optional(),
   to: z.string().optional(),
 });
@@ -19,6 +19,7 @@ const callsQuery = z.object({
 });
 
 /** What the cache holds and has held. Nothing here counts as activity, or wakes it. */
+@ApiTags('Records')
 @Controller()
 export class RecordsController {
   private readonly codes: readonly string[];
@@ -46,6 +47,7 @@ export class RecordsController {
   @ApiOperation({ summary: 'The past rates of one pair, oldest first.' })
   @Header('content-type', 'application/json')
   history(@Query({ schema: historyQuery }) query: Record<string, string>): string {
+    if (Object.keys(query).length === 0) throw new Problem(400, 'pair is missing: give one such as USDJPY');
     const { pairs } = readQuery(new URLSearchParams(query).toString(), new Set(this.codes));
     if (pairs.length > 1) throw new Problem(400, 'pair: a history is of one pair');
     const { history, ledger } = this.cache.refresher;

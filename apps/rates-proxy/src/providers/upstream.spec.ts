@@ -1,0 +1,148 @@
+import { CURRENT_CURRENCIES, ONE_FRAME_CURRENCIES } from '@evenkeel/currencies';
+import { freePort, listen } from '@evenkeel/testing';
+import { createServer } from 'node:http';
+import { startMock } from '../service.fixture';
+import { frankfurter } from './frankfurter';
+import { oneFrame } from './one-frame';
+import { openExchangeRates } from './open-exchange-rates';
+import { Upstream } from './upstream';
+
+const defaults = { provider: oneFrame, key: 'demo', currencies: ['EUR', 'JPY', 'USD'], waitMs: 20_000 };
+const fetchQuotes = (options) => new Upstream({ ...defaults, ...options }).fetchQuotes(new AbortController().signal);
+
+/** What the upstream makes of one answer, and the request that it sent. */
+async function answered(provider, body, { status = 200, root = '', ...options } = {}) {
+  let request;
+  const server = createServer((incoming, response) => {
+    request = incoming;
+    response.writeHead(status).end(typeof body === 'string' ? body : JSON.stringify(body));
+  });
+  const outcome = await fetchQuotes({ provider, url: `http://127.0.0.1:${await listen(server)}${root}`, ...options });
+  return { outcome, request };
+}
+
+describe('against the mock', () => {
+  let mock;
+  beforeAll(async () => (mock = await startMock()));
+
+  test.each([
+    ['hang', 'timeout', 'no whole answer in 300 ms'],
+    ['drip', 'timeout', 'no whole answer in 300 ms'],
+    ['slow', 'timeout', 'no whole answer in 300 ms'],
+    ['reset', 'network', 'socket hang up'],
+    ['fail', 'server', 'HTTP 500'],
+    ['garbage', 'garbled', 'not JSON'],
+    ['huge', 'garbled', 'over 1048576 bytes'],
+    ['empty', 'garbled', 'no valid rate'],
+    ['redirect', 'rejected', 'redirects are not followed'],
+    ['forbidden', 'refused', 'Forbidden'],
+    ['quota', 'quota', 'Quota reached'],
+  ])('%s is a %s failure', async (mode, kind, words) => {
+    await mock.fault(mode);
+    const outcome = await fetchQuotes({ url: mock.url, waitMs: kind === 'timeout' ? 300 : 20_000 });
+    expect(outcome).toEqual({ kind, message: expect.stringContaining(words) });
+  });
+
+  test.each([
+    ['bad-row', 3, 5],
+    ['none', 18, 18 * 17],
+    ['none', 19, 19],
+    ['none', 162, 161],
+  ])('in mode %s, %i currencies bring %i quotes', async (mode, count, quotes) => {
+    await mock.fault(mode);
+    expect(await fetchQuotes({ url: mock.url, currencies: ONE_FRAME_CURRENCIES.slice(0, count) })).toHaveLength(quotes);
+  });
+});
+
+test('a closed port is a network failure', async () => {
+  const outcome = await fetchQuotes({ url: `http://127.0.0.1:${await freePort()}` });
+  expect(outcome).toEqual({ kind: 'network', message: expect.stringContaining('ECONNREFUSED') });
+});
+
+describe('One-Frame', () => {
+  const row = (fields = '') =>
+    `{"from":"USD","to":"JPY","bid":0.10,"ask":1.2E-4,"price":0.71810472617368925,"time_stamp":"${fields}"}`;
+  const good = row('2030-01-02T03:04:05Z');
+
+  test.each([
+    ['05.734Z', 5734],
+    ['05.1Z', 5100],
+    ['05Z', 5000],
+    ['05.000', 5000],
+    ['05+00:00', 5000],
+  ])('keeps the digits, and reads a time that ends in %s', async (end, ms) => {
+    const { outcome } = await answered(oneFrame, `[${row(`2030-01-02T03:04:${end}`)}]`);
+    const publishedAtMs = Date.UTC(2030, 0, 2, 3, 4, 0, ms);
+    expect(outcome).toEqual([
+      { pair: 'USDJPY', bid: '0.10', ask: '1.2E-4', price: '0.71810472617368925', publishedAtMs },
+    ]);
+  });
+
+  test.each([
+    ['0.71810472617368925', '0'],
+    ['0.71810472617368925', '-1'],
+    ['0.71810472617368925', '1e999'],
+    ['0.71810472617368925', '"1,\\"x\\":1"'],
+    ['0.71810472617368925', '{"isLosslessNumber":true,"value":"1}"}'],
+    ['0.71810472617368925', '{"__proto__":1,"value":"0x10"}'],
+    ['2030-01-02', '2030-02-30'],
+    ['"EUR"', '"GBP"'],
+    [/.+/, 'null'],
+  ])('a row whose %s is %s costs only its own pair', async (part, bad) => {
+    const { outcome } = await answered(oneFrame, `[${good.replace('JPY', 'EUR').replace(part, bad)},${good}]`);
+    expect(outcome.map(({ pair }) => pair)).toEqual(['USDJPY']);
+  });
+
+  test('a token that the upstream quotes is concealed', async () => {
+    const { outcome, request } = await answered(oneFrame, { error: 'No such token: s3cr3t' }, { key: 's3cr3t' });
+    expect(request.headers.token).toBe('s3cr3t');
+    expect(outcome.message).toBe('The upstream failed (HTTP 200, No such token: ***).');
+  });
+});
+
+describe('Open Exchange Rates', () => {
+  test.each(['', '/', '/api', '/api/', '/api/latest.json'])('is found from the address %j', async (root) => {
+    const body = '{"timestamp":1900000000,"base":"USD","rates":{"USD":1,"EUR":0.9100,"JPY":null,"BTC":1e-5}}';
+    const { outcome, request } = await answered(openExchangeRates, body, { root });
+    expect([request.url, request.headers.authorization]).toEqual(['/api/latest.json', 'Token demo']);
+    expect(outcome).toEqual([{ pair: 'USDEUR', price: '0.9100', publishedAtMs: 1_900_000_000_000 }]);
+  });
+
+  test.each([
+    [401, 'invalid_app_id', 'refused'],
+    [403, 'not_allowed', 'refused'],
+    [403, 'access_restricted', 'quota'],
+    [429, 'access_restricted', 'quota'],
+    [404, 'not_found', 'rejected'],
+  ])('%i %s is a %s failure', async (status, message, kind) => {
+    const { outcome } = await answered(
+      openExchangeRates,
+      { error: true, status, message, description: 'Why.' },
+      { status },
+    );
+    expect(outcome).toEqual({ kind, message: expect.stringContaining(`${message} Why.`) });
+  });
+});
+
+describe('Frankfurter', () => {
+  test('each row has its own date', async () => {
+    const rows = [
+      { date: '2030-01-04', base: 'EUR', quote: 'EUR', rate: 1 },
+      { date: '2030-01-03', base: 'EUR', quote: 'JPY', rate: 160.5 },
+      { date: '2030-01-04', base: 'EUR', quote: 'USD', rate: 1.1 },
+    ];
+    const { outcome, request } = await answered(frankfurter, rows, { root: '/mirror' });
+    expect(request.url).toBe('/mirror/v2/rates?base=EUR&quotes=JPY,USD');
+    expect(outcome).toEqual([
+      { pair: 'EURJPY', price: '160.5', publishedAtMs: Date.UTC(2030, 0, 3) },
+      { pair: 'EURUSD', price: '1.1', publishedAtMs: Date.UTC(2030, 0, 4) },
+    ]);
+  });
+
+  test('is asked for no list of all currencies, and its errors are told', async () => {
+    const error = { status: 422, message: 'invalid currency: ABC' };
+    const { outcome, request } = await answered(frankfurter, error, { status: 422, currencies: CURRENT_CURRENCIES });
+    expect(request.url).toBe('/v2/rates?base=EUR');
+    expect(outcome).toEqual({ kind: 'rejected', message: expect.stringContaining(error.message) });
+  });
+});

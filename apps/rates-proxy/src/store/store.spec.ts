@@ -1,0 +1,65 @@
+import { createLog } from '@evenkeel/logging';
+import { RedisConnection } from '@evenkeel/redis';
+import { describeWith, onCleanUp, REDIS, RedisServer, tempDir, until } from '@evenkeel/testing';
+import { RedisStore } from './redis-store';
+import { SqliteStore } from './sqlite-store';
+import { MAX_CALLS_KEPT } from './store';
+
+const call = (atMs = Date.now()) => ({ source: 's', atMs, durationMs: 1, quotes: 'USDJPY,1,2,,' });
+
+function contract(openStore) {
+  const open = async (keepMs = 60_000) => {
+    const store = await openStore(keepMs);
+    onCleanUp(() => store.close());
+    return store;
+  };
+
+  test('gives the ledger, its time, and each call once', async () => {
+    const store = await open();
+    const [first, second] = [call(), call(Date.now() - 5)];
+    expect(await store.read('0')).toMatchObject({ ledger: '', calls: [], cursor: '0' });
+    expect(await store.write('', 'one', [first])).toBe(true);
+    const { cursor, calls } = await store.read('0');
+    await store.write('one', 'two', [second]);
+    const beforeMs = Date.now();
+    const { nowMs, ...news } = await store.read(cursor);
+    expect([calls, news.calls, news.ledger]).toEqual([[first], [second], 'two']);
+    expect([beforeMs <= nowMs, nowMs <= Date.now()]).toEqual([true, true]);
+  });
+
+  test('drops old calls', async () => {
+    const store = await open(20);
+    await store.write('', '', [call()]);
+    const writtenAtMs = Date.now();
+    await until(() => Date.now() > writtenAtMs + 25);
+    const last = call();
+    await store.write('', '', [last]);
+    expect((await store.read('0')).calls).toEqual([last]);
+  });
+
+  test('keeps a bounded number of calls', async () => {
+    const store = await open();
+    await store.write('', '', Array(MAX_CALLS_KEPT + 1).fill(call()));
+    expect((await store.read('0')).calls).toHaveLength(MAX_CALLS_KEPT);
+  });
+}
+
+describe('SQLite', () => contract((keepMs) => SqliteStore.open(tempDir(), 'provider', keepMs)));
+
+describeWith(REDIS, 'Redis', () => {
+  const open = async (keepMs) => {
+    const redis = await RedisConnection.open(
+      { redisUrl: [(await RedisServer.start()).url] },
+      createLog('test', 'silent'),
+    );
+    return new RedisStore(redis, 'test', 'provider', keepMs);
+  };
+  contract(open);
+
+  test('of two writes on one reading, the second changes nothing', async () => {
+    const store = await open(60_000);
+    onCleanUp(() => store.close());
+    expect(await Promise.all([store.write('', 'one', []), store.write('', 'two', [call()])])).toEqual([true, false]);
+    expect(await store.read('0')).toMatchObject({ ledger: 'one', calls: [] });
+  });
+});
