@@ -5,6 +5,9 @@ import { sqlOf, type Sql } from './sql';
 const BUSY_TIMEOUT_MS = 5000;
 const WAL_SIZE_LIMIT_BYTES = 64 * 1024 * 1024;
 
+/** TypeORM turns on the driver's verbose mode, which takes a stack trace and inspects the parameters of every query. */
+const driver = { verbose: () => sqlite3 };
+
 export interface Reader {
   sql: Sql;
   close(): Promise<void>;
@@ -15,7 +18,7 @@ async function connect(
   pragmas: string[],
   options: Pick<DataSourceOptions, 'migrations'> = {},
 ): Promise<DataSource> {
-  const source = await new DataSource({ type: 'sqlite', driver: sqlite3, database: path, ...options }).initialize();
+  const source = await new DataSource({ type: 'sqlite', driver, database: path, ...options }).initialize();
   try {
     for (const pragma of pragmas) await source.query(`PRAGMA ${pragma}`);
     return source;
@@ -27,7 +30,7 @@ async function connect(
 
 export function openWriter(path: string, migrations: DataSourceOptions['migrations']): Promise<DataSource> {
   const pragmas = ['journal_mode = WAL', 'synchronous = FULL', `journal_size_limit = ${WAL_SIZE_LIMIT_BYTES}`];
-  return connect(path, [`busy_timeout = ${BUSY_TIMEOUT_MS}`, ...pragmas], { migrations });
+  return connect(path, [`busy_timeout = ${BUSY_TIMEOUT_MS}`, 'temp_store = MEMORY', ...pragmas], { migrations });
 }
 
 /** A connection of its own that cannot write, and sees committed rows only. A worker thread must close it itself. */

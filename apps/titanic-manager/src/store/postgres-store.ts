@@ -1,5 +1,6 @@
 import { Postgres, type Session, type Sql } from '@evenkeel/database';
 import { randomInt } from 'node:crypto';
+import { commitStatements, type CommitParameters } from './commit';
 import { migrations } from './schema';
 import { Store, type Committed } from './store';
 
@@ -14,7 +15,6 @@ const LEADER_LOCK = 0x7469_7402;
 export class PostgresStore extends Store {
   readonly isShared = true;
   protected owner = 0;
-  protected readonly elements = 'jsonb_array_elements($1) WITH ORDINALITY AS element (value, place)';
   protected readonly skipLocked = 'FOR UPDATE SKIP LOCKED';
   protected readonly isOrphan = `owner NOT IN (
     SELECT objid::bigint FROM pg_locks WHERE locktype = 'advisory' AND classid = ${OWNER_LOCKS} AND granted
@@ -27,9 +27,9 @@ export class PostgresStore extends Store {
     super({
       read: database.sql,
       writeOne: database.sql,
-      write: (work) =>
+      write: (work, isOneStatement) =>
         this.enrol()
-          .then(() => database.write(work))
+          .then(() => (isOneStatement ? work(database.sql) : database.write(work)))
           .catch((error: unknown) => this.resign(error)),
     });
   }
@@ -61,18 +61,23 @@ export class PostgresStore extends Store {
     return `${column} = ANY (ARRAY(SELECT value::${type} FROM jsonb_array_elements_text(${parameter})))`;
   }
 
-  protected async insert(
-    sql: Sql,
-    statement: (seq: string) => string,
-    parameters: unknown[],
-    count: number,
-  ): Promise<Committed['seqs']> {
+  protected elements(parameter: string): string {
+    return `jsonb_array_elements(${parameter}) WITH ORDINALITY AS element (value, place)`;
+  }
+
+  protected async apply(sql: Sql, parameters: CommitParameters, inserts: number): Promise<Committed['seqs']> {
+    const { insert, update, remove } = commitStatements({
+      owner: this.owner,
+      seq: '(SELECT seqs FROM drawn)[place]',
+      inserts: this.elements('$1'),
+      updates: this.elements('$2'),
+      bodies: '$4::bytea',
+      isRemoved: this.among('seq', '$3'),
+    });
     const [row] = await sql<{ seqs: number[]; added: number[] | null }>(
-      `WITH drawn AS (
-         SELECT jsonb_agg(seq ORDER BY seq) AS seqs
-         FROM (SELECT nextval('message_seq_seq') AS seq FROM generate_series(1, ${count})) AS numbers
-       ), added AS (${statement('((SELECT seqs FROM drawn) ->> (place::integer - 1))::bigint')} RETURNING seq)
-       SELECT seqs, (SELECT json_agg(seq) FROM added) AS added FROM drawn`,
+      `WITH drawn AS (SELECT ARRAY(SELECT nextval('message_seq_seq') FROM generate_series(1, ${inserts})) AS seqs),
+         added AS (${insert} RETURNING seq), updated AS (${update}), removed AS (${remove})
+       SELECT to_json(seqs) AS seqs, (SELECT json_agg(seq) FROM added) AS added FROM drawn`,
       parameters,
     );
     const added = new Set(row!.added);

@@ -1,4 +1,5 @@
 import { Database, type Sql } from '@evenkeel/database';
+import { commitStatements, type CommitParameters } from './commit';
 import { migrations } from './schema';
 import { Store, type Committed } from './store';
 
@@ -11,7 +12,6 @@ const numbered =
 export class SqliteStore extends Store {
   readonly isShared = false;
   protected readonly owner = 0;
-  protected readonly elements = 'jsonb_each($1)';
   protected readonly skipLocked = '';
   protected readonly isOrphan = 'true';
 
@@ -19,10 +19,11 @@ export class SqliteStore extends Store {
     private readonly database: Database,
     private nextSeq: number,
   ) {
+    const writeOne = numbered((statement, parameters) => database.writeOne(statement, parameters));
     super({
       read: numbered(database.read),
-      writeOne: numbered((statement, parameters) => database.writeOne(statement, parameters)),
-      write: (work) => database.write((sql) => work(numbered(sql))),
+      writeOne,
+      write: (work, isOneStatement) => (isOneStatement ? work(writeOne) : database.write((sql) => work(numbered(sql)))),
     });
   }
 
@@ -33,7 +34,9 @@ export class SqliteStore extends Store {
     await database.writeOne('PRAGMA wal_autocheckpoint = 8192');
     const [last] = await database.read<{ seq: number | null }>('SELECT max(seq) AS seq FROM message');
     // Workers hold seqs as tokens, so those of rows that are gone must not come round again.
-    return new SqliteStore(database, Math.max((last?.seq ?? 0) + 1, Date.now() * 1000));
+    const store = new SqliteStore(database, Math.max((last?.seq ?? 0) + 1, Date.now() * 1000));
+    await store.createCommitView();
+    return store;
   }
 
   lead(): Promise<boolean> {
@@ -48,21 +51,39 @@ export class SqliteStore extends Store {
     return `${column} IN (SELECT value FROM json_each(${parameter}))`;
   }
 
-  protected async insert(
-    sql: Sql,
-    statement: (seq: string) => string,
-    parameters: unknown[],
-    count: number,
-  ): Promise<Committed['seqs']> {
+  protected elements(parameter: string): string {
+    return `jsonb_each(${parameter})`;
+  }
+
+  protected async apply(sql: Sql, parameters: CommitParameters, inserts: number): Promise<Committed['seqs']> {
     const first = this.nextSeq;
-    this.nextSeq += count;
-    await sql(statement(`${first} + key`), parameters);
-    // One row of text, since RETURNING would build an object for each message.
+    this.nextSeq += inserts;
+    // One row of text comes back, since an object for each message would cost as much as storing it.
     const [row] = await sql<{ added: string }>(
-      `SELECT json_group_array(seq - ${first}) AS added FROM message WHERE seq >= ${first}`,
+      `INSERT INTO commits VALUES ($1, $2, $3, $4, ${first})
+       RETURNING (SELECT json_group_array(seq - ${first}) FROM message WHERE seq >= ${first}) AS added`,
+      parameters,
     );
-    const seqs = new Array<number | undefined>(count).fill(undefined);
+    const seqs = new Array<number | undefined>(inserts).fill(undefined);
     for (const index of JSON.parse(row!.added) as number[]) seqs[index] = first + index;
     return seqs;
+  }
+
+  /** Each statement waits twice for a busy event loop. A trigger on a view lets one do the work of five. */
+  private async createCommitView(): Promise<void> {
+    const { insert, update, remove } = commitStatements({
+      owner: this.owner,
+      seq: 'new.first_seq + key',
+      inserts: this.elements('new.inserts'),
+      updates: this.elements('new.updates'),
+      bodies: 'new.bodies',
+      isRemoved: this.among('seq', 'new.removed'),
+    });
+    await this.database.writeOne(
+      'CREATE TEMP VIEW commits (inserts, updates, removed, bodies, first_seq) AS VALUES (0, 0, 0, 0, 0)',
+    );
+    await this.database.writeOne(
+      `CREATE TEMP TRIGGER apply INSTEAD OF INSERT ON commits BEGIN ${insert}; ${update}; ${remove}; END`,
+    );
   }
 }

@@ -1,5 +1,6 @@
 import type { Sql } from '@evenkeel/database';
 import type { Message, SetAside, State } from '../core/message';
+import { commitParameters, type CommitParameters } from './commit';
 import { EXPIRING, inStates } from './schema';
 
 const SWEEP_ROWS = 5000;
@@ -59,7 +60,8 @@ export interface Count {
 export interface Connection {
   read: Sql;
   writeOne: Sql;
-  write<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result>;
+  /** Work of one statement is atomic by itself, and so is spared the trips of BEGIN and COMMIT. */
+  write<Result>(work: (sql: Sql) => Promise<Result>, isOneStatement: boolean): Promise<Result>;
 }
 
 const columns = (bodyBytes = Infinity): string => `
@@ -67,41 +69,12 @@ const columns = (bodyBytes = Infinity): string => `
   due_at AS "dueAt", reason, length(body) AS size,
   ${bodyBytes === Infinity ? 'body' : bodyBytes > 0 ? `substr(body, 1, ${bodyBytes}) AS body` : 'NULL AS body'}`;
 
-const whole = (index: number): string => `CAST(value ->> ${index} AS bigint)`;
-const slice = (index: number): string =>
-  `substr($2, CAST(value ->> ${index} AS integer), CAST(value ->> ${index + 1} AS integer))`;
-
-/**
- * A statement takes any number of rows as two parameters: a JSON array of their fields, and their bodies end to end.
- * Each row's last two fields say where its body is.
- */
-function asParameters(
-  messages: Message[],
-  fieldsOf: (message: Message) => unknown[],
-  hasBody: (message: Message) => boolean,
-): [string, Buffer] {
-  // SQLite takes an empty blob for NULL, hence the byte in front.
-  const bodies: Buffer[] = [Buffer.alloc(1)];
-  let at = 2;
-  const rows = messages.map((message) => {
-    const fields = fieldsOf(message);
-    if (!hasBody(message)) return fields;
-    fields.push(at, message.body.length);
-    at += message.body.length;
-    bodies.push(message.body);
-    return fields;
-  });
-  return [JSON.stringify(rows), Buffer.concat(bodies, at - 1)];
-}
-
 /** Every statement that SQLite and PostgreSQL have in common. Call one writing method at a time. */
 export abstract class Store {
   /** Whether other managers use it too. */
   abstract readonly isShared: boolean;
   /** Marks the rows that this manager holds. */
   protected abstract readonly owner: number;
-  /** The table function that lists a JSON array in a column named `value`. */
-  protected abstract readonly elements: string;
   protected abstract readonly skipLocked: string;
   /** The condition on a row that its owner has died. */
   protected abstract readonly isOrphan: string;
@@ -113,39 +86,21 @@ export abstract class Store {
   abstract close(): Promise<void>;
   /** The condition that a column is in the JSON array of a parameter. */
   protected abstract among(column: string, parameter: string): string;
-  /** Runs an insert whose `seq` column is the given expression, and returns each row's, unless it was a repeat. */
-  protected abstract insert(
-    sql: Sql,
-    statement: (seq: string) => string,
-    parameters: unknown[],
-    count: number,
-  ): Promise<Committed['seqs']>;
+  /** A table that lists the JSON array of a parameter in a column named `value`. */
+  protected abstract elements(parameter: string): string;
+  /** Runs the `commitStatements` as one statement. */
+  protected abstract apply(sql: Sql, parameters: CommitParameters, inserts: number): Promise<Committed['seqs']>;
 
   /** All or nothing, and on disk when it resolves. It reads the messages at once, so they may change meanwhile. */
   commit({ inserts, changes, claims }: Commit): Promise<Committed> {
-    const updates = changes.filter(({ state }) => state !== 'removed');
-    const removed = changes.filter(({ state }) => state === 'removed').map(({ seq }) => seq);
-    const inserted = asParameters(
-      inserts,
-      (it) => [it.lane.key, it.id, it.digest, Number(it.keepsReply), it.state, it.createdAt, it.dueAt, it.reason],
-      () => true,
-    );
-    const updated = asParameters(
-      updates,
-      (it) => [it.seq, it.state, it.failures, it.deliveries, it.dueAt, it.reason],
-      (it) => it.isFinished,
-    );
-    return this.connection.write(async (sql) => {
-      const insert = (seq: string): string => this.insertStatement(seq);
-      const seqs = inserts.length > 0 ? await this.insert(sql, insert, inserted, inserts.length) : [];
-      if (updates.length > 0) await sql(this.updateStatement(), updated);
-      if (removed.length > 0)
-        await sql(`DELETE FROM message WHERE ${this.among('seq', '$1')}`, [JSON.stringify(removed)]);
+    const parameters = inserts.length + changes.length > 0 ? commitParameters(inserts, changes) : undefined;
+    const work = async (sql: Sql): Promise<Committed> => {
+      const seqs = parameters ? await this.apply(sql, parameters, inserts.length) : [];
       const claimed: Row[][] = [];
-      for (const { lane, count, bytes } of claims)
-        claimed.push(await sql<Row>(this.claimStatement(), [lane, count, bytes]));
+      for (const { lane, count, bytes } of claims) claimed.push(await sql(this.claimStatement(), [lane, count, bytes]));
       return { seqs, claimed };
-    });
+    };
+    return this.connection.write(work, claims.length + (parameters ? 1 : 0) === 1);
   }
 
   /** The rows with these ids or seqs, oldest first. */
@@ -159,7 +114,7 @@ export abstract class Store {
   /** Those of these requests that have nothing more to wait for. */
   ended(ids: string[]): Promise<{ id: string }[]> {
     return this.connection.read(
-      `SELECT value ->> 0 AS id FROM ${this.elements} WHERE NOT EXISTS (
+      `SELECT value ->> 0 AS id FROM ${this.elements('$1')} WHERE NOT EXISTS (
          SELECT 1 FROM message WHERE id = value ->> 0 AND digest = 0 AND state NOT IN ('replied', 'done', 'dead'))`,
       [JSON.stringify(ids.map((id) => [id]))],
     );
@@ -246,28 +201,6 @@ export abstract class Store {
 
   private some(condition: string, limit = `LIMIT ${SWEEP_ROWS}`): string {
     return `seq IN (SELECT seq FROM message WHERE ${condition} ${limit} ${this.skipLocked})`;
-  }
-
-  private insertStatement(seq: string): string {
-    return `
-      INSERT INTO message (seq, owner, lane, id, digest, keeps_reply, state, created_at, due_at, reason, body)
-      SELECT ${seq}, ${this.owner}, value ->> 0, value ->> 1, ${whole(2)}, ${whole(3)}, value ->> 4, ${whole(5)},
-        ${whole(6)}, value ->> 7, ${slice(8)}
-      FROM ${this.elements} WHERE true
-      ON CONFLICT DO NOTHING`;
-  }
-
-  /** Anybody may finish a message, and the first to do so wins. Only its holder may change it otherwise. */
-  private updateStatement(): string {
-    return `
-      UPDATE message SET state = value ->> 1, failures = ${whole(2)}, deliveries = ${whole(3)}, due_at = ${whole(4)},
-        reason = value ->> 5, body = coalesce(${slice(6)}, body)
-      FROM ${this.elements}
-      WHERE seq = ${whole(0)} AND CASE value ->> 1
-        WHEN 'done' THEN state <> 'done'
-        WHEN 'replied' THEN state NOT IN ('done', 'replied')
-        ELSE owner = ${this.owner} AND state IN ('held', 'leased')
-      END`;
   }
 
   private claimStatement(): string {

@@ -7,6 +7,8 @@ export const BATCHED = 'EKT01';
 export const MAX_MESSAGE_BYTES = 16 * 1024 * 1024;
 export const MAX_PREFETCH = 4096;
 
+/** Small enough that the peers work on different batches at once, and not in turn on one. */
+const MAX_BATCH_RECORDS = 256;
 const MAX_BATCH_BYTES = 1024 * 1024;
 const LENGTH_BYTES = 4;
 
@@ -131,7 +133,7 @@ export class Outbox {
   ) {}
 
   add(command: Command, ...record: Field[]): void {
-    if (command !== this.command || this.size > MAX_BATCH_BYTES) {
+    if (command !== this.command) {
       this.flush();
       this.command = command;
       this.later(() => this.flush());
@@ -140,6 +142,7 @@ export class Outbox {
       this.fields.push(field);
       this.size += field.length;
     }
+    if (this.size > MAX_BATCH_BYTES || this.fields.length >= MAX_BATCH_RECORDS * record.length) this.flush();
   }
 
   flush(): void {
