@@ -4,8 +4,8 @@ import { createServer } from 'node:net';
 
 const HTTP_PORTS = [4100, 4000, 4200, 8080, 8088];
 
-// It keeps every port below those that other tests take.
-const offset = randomInt(300, 900);
+// It keeps every port clear of those that other tests take, and of those that `fetch` refuses.
+const offset = randomInt(300, 800);
 const url = (port, path) => `http://127.0.0.1:${port + offset}${path}`;
 const stats = async (port) => (await fetch(url(port, '/stats'))).json();
 

@@ -1,6 +1,7 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { get } from './get';
 
 const POLL_MS = 100;
 
@@ -32,7 +33,7 @@ export class Fleet {
 
   async untilAlive(): Promise<void> {
     for (const { port } of this.members) {
-      while (!(await fetch(`http://127.0.0.1:${port}/healthz`).catch(() => undefined))?.ok) await sleep(POLL_MS);
+      while (!(await get(`http://127.0.0.1:${port}/healthz`).catch(() => undefined))) await sleep(POLL_MS);
     }
   }
 

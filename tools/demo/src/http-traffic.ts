@@ -1,19 +1,14 @@
 import type { Log } from '@evenkeel/logging';
 import { randomInt } from 'node:crypto';
+import { get } from './get';
 
 const QUEUES = ['orders', 'emails', 'invoices'];
 const MESSAGES_EVERY_MS = 15_000;
 const PAIRS = ['USDJPY', 'EURUSD', 'GBPCHF', 'AUDNZD'];
 const RATE_EVERY_MS = 250;
 
-async function get(url: string, log: Log): Promise<void> {
-  try {
-    const response = await fetch(url);
-    const answer = await response.text();
-    if (!response.ok) throw new Error(answer);
-  } catch (error) {
-    log.warn('a demo request failed', { url, error });
-  }
+async function request(url: string, log: Log): Promise<void> {
+  await get(url).catch((error: unknown) => log.warn('a demo request failed', { url, error }));
 }
 
 /** A burst of messages now and then, which come out one a second. */
@@ -22,7 +17,7 @@ export function sendMessages(baseUrl: string, log: Log): void {
   const burst = async (): Promise<void> => {
     for (const queue of QUEUES) {
       const query = new URLSearchParams({ queue, message: `demo message ${++count}, from the queue "${queue}"` });
-      await get(`${baseUrl}/receive-message?${query.toString()}`, log);
+      await request(`${baseUrl}/receive-message?${query.toString()}`, log);
     }
   };
   void burst();
@@ -30,5 +25,5 @@ export function sendMessages(baseUrl: string, log: Log): void {
 }
 
 export function readRates(baseUrl: string, log: Log): void {
-  setInterval(() => void get(`${baseUrl}/rates?pair=${PAIRS[randomInt(PAIRS.length)]}`, log), RATE_EVERY_MS);
+  setInterval(() => void request(`${baseUrl}/rates?pair=${PAIRS[randomInt(PAIRS.length)]}`, log), RATE_EVERY_MS);
 }
