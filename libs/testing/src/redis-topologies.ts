@@ -82,12 +82,14 @@ export class RedisCluster {
     return new RedisCluster(primaries, replicas);
   }
 
-  /** Kills a primary, and resolves once its replica has taken over. */
+  /** Kills a primary, waits until its replica has taken over, and brings it back as the replica. */
   async failOver(index: number): Promise<void> {
-    const replica = this.replicas[index]!;
-    await this.primaries[index]!.kill();
+    const [old, replica] = [this.primaries[index]!, this.replicas[index]!];
+    await old.kill();
     await until(async () => (await askRedis(replica.port, 'INFO', 'replication')).includes('role:master'), 60_000);
-    this.primaries[index] = replica;
+    await old.start();
+    [this.primaries[index], this.replicas[index]] = [replica, old];
+    await replicating(replica);
   }
 }
 

@@ -1,6 +1,6 @@
 import { version } from '@evenkeel/config';
 import { messageOf } from '@evenkeel/logging';
-import axios, { type AxiosResponse } from 'axios';
+import axios, { AxiosHeaders, type AxiosResponse } from 'axios';
 import { createHmac } from 'node:crypto';
 import * as http from 'node:http';
 import * as https from 'node:https';
@@ -14,18 +14,12 @@ const MAX_ANSWER_BYTES = 64 * 1024;
 /** Under the 5 s after which Node and Apache close an idle connection, which could cut off a call just made. */
 const IDLE_MS = 4000;
 
-const pool = { keepAlive: true, timeout: IDLE_MS, maxFreeSockets: 2000 };
-const client = axios.create({
-  httpAgent: new http.Agent(pool),
-  httpsAgent: new https.Agent(pool),
-  maxRedirects: 0,
-  proxy: false,
-  decompress: false,
-  responseType: 'stream',
-  validateStatus: null,
-  transformRequest: [],
-  transformResponse: [],
-});
+// axios probes with a delay of a minute. Another for idle connections would cost system calls at each use.
+const pool = { keepAlive: true, keepAliveMsecs: 60_000, timeout: IDLE_MS, maxFreeSockets: 2000 };
+const agents = { http: new http.Agent(pool), https: new https.Agent(pool) };
+
+/** axios without its merging of defaults, interceptors and transforms, which cost as much as the call itself. */
+const send = axios.getAdapter('http');
 
 /** As Standard Webhooks has it, with one signature for each secret so that secrets can be rotated. */
 export function signature(secrets: Buffer[], id: string, timestamp: number, body: Buffer): string {
@@ -73,15 +67,28 @@ export async function post(
   message: Message,
   timeoutMs: number,
 ): Promise<Setback | undefined> {
-  const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(), timeoutMs);
+  let timer: NodeJS.Timeout | undefined;
+  // Node's own transport follows no redirect, and gives us the request, to end it in whatever phase it is.
+  const request = (
+    options: http.RequestOptions,
+    onAnswer: (answer: http.IncomingMessage) => void,
+  ): http.ClientRequest => {
+    const call = (options.protocol === 'https:' ? https : http).request(options, onAnswer);
+    timer = setTimeout(() => call.destroy(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
+    return call;
+  };
   try {
-    const { status, headers, data }: AxiosResponse<http.IncomingMessage> = await client.request({
+    const { status, headers, data }: AxiosResponse<http.IncomingMessage> = await send({
       method: 'post',
       url: endpoint.url,
       data: message.body,
-      headers: headersOf(endpoint, queue, message),
-      signal: deadline.signal,
+      headers: new AxiosHeaders(headersOf(endpoint, queue, message)),
+      transport: { request },
+      httpAgent: agents.http,
+      httpsAgent: agents.https,
+      proxy: false,
+      decompress: false,
+      responseType: 'stream',
     });
     const text = await startOf(data);
     if (status >= 200 && status < 300) return undefined;
@@ -89,7 +96,7 @@ export async function post(
     const reason = `${status} ${text.trim() || http.STATUS_CODES[status]}`;
     return { kind: kindOfAnswer(status, askedMs !== undefined), status, reason, retryAfterMs: askedMs };
   } catch (error) {
-    return { kind: 'failed', reason: deadline.signal.aborted ? `no answer in ${timeoutMs} ms` : messageOf(error) };
+    return { kind: 'failed', reason: messageOf(error) };
   } finally {
     clearTimeout(timer);
   }

@@ -30,7 +30,7 @@ const [ORDER, ARRIVED_AT, ATTEMPTS, HOLDS, ID] = [4, 12, 20, 22, 24];
 
 const storedType = ({ contentType }: NewMessage): string => (contentType === PLAIN_TEXT ? '' : contentType);
 
-export const recordSize = (message: NewMessage): number =>
+const recordSize = (message: NewMessage): number =>
   ID + 2 + message.id.length + storedType(message).length + message.bytes;
 
 /** The records back to back, for the store to stamp. */
@@ -69,6 +69,8 @@ export function setCounts(record: Buffer, { attempts, holds }: Pick<Message, 'at
   record.writeUInt16BE(holds, HOLDS);
 }
 
+export const orderOf = (record: Buffer): number => record.readDoubleBE(ORDER);
+
 export function decode(record: Buffer): Message {
   const typeAt = ID + 1 + record[ID]!;
   const bodyAt = typeAt + 1 + record[typeAt]!;
@@ -76,7 +78,7 @@ export function decode(record: Buffer): Message {
     id: record.toString('latin1', ID + 1, typeAt),
     contentType: record[typeAt] ? record.toString('latin1', typeAt + 1, bodyAt) : PLAIN_TEXT,
     body: record.subarray(bodyAt),
-    order: record.readDoubleBE(ORDER),
+    order: orderOf(record),
     arrivedAt: record.readDoubleBE(ARRIVED_AT),
     attempts: record.readUInt16BE(ATTEMPTS),
     holds: record.readUInt16BE(HOLDS),

@@ -37,9 +37,9 @@ for number, batch in ipairs(input.batches) do
       if start then
         if not byQueue[queue] then byQueue[queue], queues[#queues + 1] = {}, queue end
         local list, size = byQueue[queue], struct.unpack('>I4', records, start)
+        local rest = string.sub(records, start + HEADER_BYTES, start + size - 1)
         order = order + 1
-        list[#list + 1] = struct.pack(HEADER, size, order, now, 0, 0)
-          .. string.sub(records, start + HEADER_BYTES, start + size - 1)
+        list[#list + 1] = struct.pack(RECORD, size, order, now, 0, 0, rest)
       end
     end
   end
@@ -49,10 +49,11 @@ end
 redis.call('HINCRBY', META, 'order', order - firstOrder)
 count('backlog', order - firstOrder)
 for key, id in pairs(newKeys) do
-  redis.call('HSET', KEY_IDS, key, id)
-  redis.call('ZADD', KEY_EXPIRIES, now + input.idempotencyMs, key)
+  later('HSET', KEY_IDS, key, id)
+  later('ZADD', KEY_EXPIRIES, score(now + input.idempotencyMs), key)
 end
 local woke = false
 for _, queue in ipairs(queues) do woke = push(queue, byQueue[queue]) or woke end
+flush()
 if woke then announce() end
 return { woke and 1 or 0, replies }

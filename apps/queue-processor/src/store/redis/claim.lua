@@ -1,14 +1,16 @@
 -- Part of the dispatch script: leasing the oldest messages that may go now. sqlite/claim.ts does the same.
 
 local pacedAt = math.min(counter('pacedAt'), now)
-local granted = {} -- want's index or -1, lease, its value; and so on
+local granted = {} -- for each lease: the want's index or -1, the id, the queue, the records
 local unfinished = false
 
-local function grant(wantIndex, value)
-  local id = input.step .. '.' .. (#granted / 3 + 1)
-  redis.call('HSET', LEASES, id, value)
-  redis.call('ZADD', DEADLINES, now + input.leaseMs, id)
-  granted[#granted + 1], granted[#granted + 2], granted[#granted + 3] = wantIndex, id, value
+local function grant(wantIndex, total, queue, records)
+  local id = string.format('%s.%d', input.step, #granted / 4 + 1)
+  later('HSET', LEASES, id, struct.pack(LEASE, total, #queue, queue))
+  later('HSET', LEASE_RECORDS, id, records)
+  later('ZADD', DEADLINES, DEADLINE, id)
+  local at = #granted
+  granted[at + 1], granted[at + 2], granted[at + 3], granted[at + 4] = wantIndex, id, queue, records
 end
 
 -- As `nextSlot` in pace.ts.
@@ -50,12 +52,15 @@ local function sink(heap)
   heap[at] = entry
 end
 
--- The candidate's first record that is not taken. Reads double in length, so little is read in vain.
+-- The candidate's first record that is not taken. The first read is of one, and the next of a few small ones.
+-- From there they double, so little is read in vain.
 local function peek(candidate)
   local taken, read = candidate.taken, candidate.read
-  if taken == #read then
-    local more = redis.call('LRANGE', candidate.queue.list, taken, taken + math.min(taken, 127))
-    for index, record in ipairs(more) do read[taken + index] = record end
+  if taken == #read and not candidate.isRead then
+    local wanted = taken == 0 and 1 or math.min(math.max(taken, math.floor(2048 / #read[taken])), 128)
+    local more = redis.call('LRANGE', candidate.queue.list, score(taken), score(taken + wanted - 1))
+    for index = 1, #more do read[taken + index] = more[index] end
+    candidate.isRead = #more < wanted
   end
   return read[taken + 1]
 end
@@ -122,13 +127,13 @@ local function serve(want, horizon)
   for _, candidate in ipairs(visited) do
     -- It was filed under other rules, and stood in the way of one that is ready.
     if candidate.taken == 0 and #runs < want.leases then unfinished = true end
-    redis.call('LTRIM', candidate.queue.list, candidate.taken, -1)
-    redis.call('ZREM', READY .. want.lane, candidate.name)
-    schedule(candidate.queue)
+    redis.call('LTRIM', candidate.queue.list, score(candidate.taken), '-1')
+    later('ZREM', READY .. want.lane, candidate.name)
   end
-  for _, run in ipairs(runs) do
-    grant(want.index, struct.pack(LEASE_HEADER, #run, #run.queue, run.queue) .. table.concat(run))
-  end
+  flush()
+  for _, candidate in ipairs(visited) do schedule(candidate.queue) end
+  flush()
+  for _, run in ipairs(runs) do grant(want.index, #run, run.queue, table.concat(run)) end
   leasedChange = leasedChange + messages
 end
 

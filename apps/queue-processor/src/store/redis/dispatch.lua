@@ -35,15 +35,17 @@ if next(opened) then announce() end
 
 for _, name in ipairs(reached(DUE, tuning.chores)) do open(name) end
 for name, queue in pairs(opened) do
-  redis.call('ZREM', DUE, name)
-  redis.call('ZREM', READY .. queue.lane, name)
-  schedule(queue)
+  later('ZREM', DUE, name)
+  later('ZREM', READY .. queue.lane, name)
 end
+flush()
+for _, queue in pairs(opened) do schedule(queue) end
+flush()
 
 for _, id in ipairs(reached(DEADLINES, tuning.expiries)) do
-  grant(-1, redis.call('HGET', LEASES, id))
-  redis.call('HDEL', LEASES, id)
-  redis.call('ZREM', DEADLINES, id)
+  local total, queue = struct.unpack(LEASE, redis.call('HGET', LEASES, id))
+  grant(-1, total, queue, redis.call('HGET', LEASE_RECORDS, id))
+  drop(id)
 end
 -- Nothing overtakes a message that is about to return, or a new queue that is still to be scheduled.
 if #granted == 0 then claim(input.wants, firstScore(DUE)) end

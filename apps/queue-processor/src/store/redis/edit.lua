@@ -39,6 +39,7 @@ function edits.removeDeadLetters()
     redis.call('HDEL', DEAD_RECORDS, position)
     removed = removed + redis.call('ZREMRANGEBYSCORE', DEAD, position, position)
   end
+  flush()
   if not input.replay then count('backlog', -removed) end
   return removed
 end

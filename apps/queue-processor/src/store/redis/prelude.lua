@@ -10,7 +10,8 @@ local READY = BASE .. 'ready:' -- .. lane: queues that may deliver now, by the o
 -- Queues for a step to schedule once the clock passes their score. A new queue's score is the order of its first
 -- message, and that of an edited one is 0, so both are due at once.
 local DUE = BASE .. 'due'
-local LEASES = BASE .. 'leases' -- hash: lease -> its queue's name and its records
+local LEASES = BASE .. 'leases' -- hash: lease -> how many records it has, and its queue's name
+local LEASE_RECORDS = BASE .. 'lease-records' -- hash: lease -> its records, back to back
 local DEADLINES = BASE .. 'deadlines' -- sorted set of leases
 local DEAD = BASE .. 'dead' -- sorted set of DeadLetter as JSON, by position
 local DEAD_RECORDS = BASE .. 'dead-records' -- hash: position -> record
@@ -24,6 +25,7 @@ local now = clock[1] * 1000 + clock[2] / 1000
 
 -- A record's header, as in record.ts: size, order, arrivedAt, attempts, holds.
 local HEADER, HEADER_BYTES = '>I4ddHH', 24
+local RECORD = HEADER .. 'c0'
 
 local function orderOf(record)
   return (struct.unpack('>d', record, 5))
@@ -51,11 +53,35 @@ local function announce()
   redis.pcall('PUBLISH', BASE .. 'changes', ARGV[2])
 end
 
+-- Like calls are gathered and made as one by `flush`, since a call costs far more than an argument.
+local gathered, calls = {}, {}
+
+local function later(command, key, first, second)
+  gathered[key] = gathered[key] or {}
+  local call = gathered[key][command]
+  if not call or #call > 4000 then
+    call = { command, key }
+    gathered[key][command], calls[#calls + 1] = call, call
+  end
+  call[#call + 1] = first
+  call[#call + 1] = second
+end
+
+local function flush()
+  for _, call in ipairs(calls) do redis.call(unpack(call)) end
+  gathered, calls = {}, {}
+end
+
+-- A small sorted set parses every score at each change, unless they are whole numbers, which also format faster.
+local function score(value)
+  return string.format('%d', math.ceil(value))
+end
+
 -- Adds records to the end of a queue. Returns whether that was empty.
 local function push(queue, records)
   if redis.call('RPUSH', LIST .. queue, unpack(records)) > #records then return false end
-  redis.call('ZADD', NAMES, 0, queue)
-  redis.call('ZADD', DUE, orderOf(records[1]), queue)
+  later('ZADD', NAMES, '0', queue)
+  later('ZADD', DUE, score(orderOf(records[1])), queue)
   return true
 end
 

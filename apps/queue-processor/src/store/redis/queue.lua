@@ -51,21 +51,22 @@ end
 local function schedule(queue)
   local state, due = queue.state, dueAt(queue)
   if state.paused or state.leases >= queue.concurrency then return end
-  if due > now then return redis.call('ZADD', DUE, due, queue.name) end
-  local first = redis.call('LINDEX', queue.list, 0)
-  if first then return redis.call('ZADD', READY .. queue.lane, orderOf(first), queue.name) end
+  if due > now then return later('ZADD', DUE, score(due), queue.name) end
+  local first = redis.call('LINDEX', queue.list, '0')
+  if first then return later('ZADD', READY .. queue.lane, score(orderOf(first)), queue.name) end
   queue.forgotten = state.leases == 0 and not state.intervalMs and not state.concurrency
 end
 
 local function save()
   for name, queue in pairs(opened) do
     if queue.forgotten then
-      redis.call('HDEL', STATES, name)
-      redis.call('ZREM', NAMES, name)
+      later('HDEL', STATES, name)
+      later('ZREM', NAMES, name)
     else
-      redis.call('HSET', STATES, name, cmsgpack.pack(queue.state))
+      later('HSET', STATES, name, cmsgpack.pack(queue.state))
     end
   end
+  flush()
   count('leased', leasedChange)
   count('backlog', backlogChange)
 end

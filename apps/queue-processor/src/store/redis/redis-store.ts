@@ -35,12 +35,6 @@ const EXPIRED = -1;
 
 const json = <Value>(reply: Buffer): Value => JSON.parse(reply.toString()) as Value;
 
-function leaseOf(id: Buffer, value: Buffer): Lease {
-  const recordsAt = 4 + value.readUInt16BE(2);
-  const messages = split(value.subarray(recordsAt)).map(decode);
-  return { id: id.toString(), queue: value.toString('utf8', 4, recordsAt), messages };
-}
-
 /** One store, under one hash tag. Each step is a Lua script; prelude.lua lists the keys. */
 export class RedisStore implements Store {
   readonly metaKey: string;
@@ -107,9 +101,10 @@ export class RedisStore implements Store {
 
     const granted = wants.map((): Lease[] => []);
     const expired: Lease[] = [];
-    for (let at = 0; at < leases.length; at += 3) {
-      const [want, id, value] = leases.slice(at, at + 3) as [number, Buffer, Buffer];
-      (want === EXPIRED ? expired : granted[want]!).push(leaseOf(id, value));
+    for (let at = 0; at < leases.length; at += 4) {
+      const [want, id, queue, records] = leases.slice(at, at + 4) as [number, Buffer, Buffer, Buffer];
+      const lease = { id: id.toString(), queue: queue.toString(), messages: split(records).map(decode) };
+      (want === EXPIRED ? expired : granted[want]!).push(lease);
     }
     return { settled, granted, expired, nextInMs: Number(nextInMs), pacedForMs: Number(pacedForMs) };
   }

@@ -1,7 +1,9 @@
 -- Part of the dispatch script: ending leases.
 
 local STALE = -1
-local LEASE_HEADER = '>HHc0' -- how many records, then the queue's name
+local DEADLINE = score(now + input.leaseMs)
+local ended = {}
+local LEASE = '>HHc0' -- a value of LEASES
 
 local function bury(queue, record, failure)
   local position = redis.call('HINCRBY', META, 'position', 1)
@@ -46,31 +48,41 @@ local function putBack(queue, records)
   for _, record in ipairs(records) do redis.call('LPUSH', queue.list, record) end
 end
 
+local function drop(id)
+  ended[id] = true
+  later('HDEL', LEASES, id)
+  later('HDEL', LEASE_RECORDS, id)
+  later('ZREM', DEADLINES, id)
+end
+
 -- Returns how many messages it acknowledged, or STALE.
 local function settle(settlement)
   local id = settlement.lease
+  if ended[id] then return STALE end
   if settlement.extend then
     if not redis.call('ZSCORE', DEADLINES, id) then return STALE end
-    redis.call('ZADD', DEADLINES, now + input.leaseMs, id)
+    redis.call('ZADD', DEADLINES, DEADLINE, id)
     return 0
   end
   local lease = redis.call('HGET', LEASES, id)
   if not lease then return STALE end
-  redis.call('HDEL', LEASES, id)
-  redis.call('ZREM', DEADLINES, id)
+  drop(id)
 
-  local total, name, at = struct.unpack(LEASE_HEADER, lease)
-  local queue, done, returning = open(name), math.min(settlement.done, total), {}
+  local total, name = struct.unpack(LEASE, lease)
+  local queue, done = open(name), math.min(settlement.done, total)
   local state = queue.state
   state.leases, state.leased = state.leases - 1, state.leased - total
   leasedChange, backlogChange = leasedChange - total, backlogChange - done
   if done > 0 then state.lastFailure = nil end
-  for index = 1, done < total and total or 0 do
-    local size, order = struct.unpack('>I4d', lease, at)
+  if done == total then return done end
+
+  local records, at, returning = redis.call('HGET', LEASE_RECORDS, id), 1, {}
+  for index = 1, total do
+    local size, order = struct.unpack('>I4d', records, at)
     if index > done and order <= (state.purgedTo or 0) then
       backlogChange = backlogChange - 1
     elseif index > done then
-      local record = string.sub(lease, at, at + size - 1)
+      local record = string.sub(records, at, at + size - 1)
       if index == done + 1 and settlement.failure then record = fail(queue, record, settlement.failure) end
       returning[#returning + 1] = record
     end

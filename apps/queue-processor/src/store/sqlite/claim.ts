@@ -1,11 +1,13 @@
 import type { Sql } from '@evenkeel/database';
 import { uniqueId } from '../../policy/ids';
 import { nextSlot } from '../../policy/pace';
-import { decode, type Message } from '../record';
+import { decode, split, type Message } from '../record';
 import { TUNING, type Lease, type Terms, type Want } from '../store';
 import merge from './merge.sql';
 import { dueAt, type Queue, type QueueRow, type Queues } from './queues';
 import { BLOB_OF_ROW, withBlobs, type Queued } from './tables';
+
+type Source = [queue: string, head: number | null, most: number];
 
 interface Run extends Lease {
   records: Buffer[];
@@ -71,21 +73,38 @@ export class Claiming {
     const limit = burst(this.terms.intervalMs);
     const rows = await this.candidatesOf(want, Math.min(want.leases, limit));
     if (rows.length === 0) return [];
-    const sources = rows.map((row) => {
+    const sources = rows.map((row): Source => {
       const { name, concurrency, intervalMs, state } = this.queues.open(row);
       const leases = Math.min(concurrency - state.leases, want.leases);
       return [name, row.head, Math.min(leases * want.run, burst(intervalMs), row.waiting)];
     });
-    const most = Math.min(limit, want.leases * want.run);
-    const offered = await this.sql<Queued>(merge, [JSON.stringify(sources), most, horizon, TUNING.claimBytes]);
+    const most = want.run === 1 ? Math.min(limit, want.leases) : limit;
+    const offered = await this.oldest(sources, most, horizon);
 
     const runs = this.take(want, offered);
     const bytes = offered.reduce((sum, { record }) => sum + record.length, 0);
-    const wasCut = bytes >= TUNING.claimBytes || (offered.length === most && runs.length < want.leases);
+    const wasCut =
+      bytes >= TUNING.claimBytes || (offered.length === most && (most === limit || runs.length < want.leases));
     this.unfinished ||= wasCut && !this.isPaced();
     await this.lease(want, runs);
     await this.queues.schedule();
     return runs.map(({ id, queue, messages }) => ({ id, queue, messages }));
+  }
+
+  /** Both answers come as one value, since a row costs the driver more than SQLite takes to find it. */
+  private async oldest(sources: Source[], most: number, horizon: number): Promise<Queued[]> {
+    const [merged] = await this.sql<{ found: string }>(merge, [JSON.stringify(sources), most, horizon]);
+    let bytes = 0;
+    const found = (JSON.parse(merged!.found) as [place: number, source: number, bytes: number][])
+      .sort((a, b) => a[0] - b[0])
+      .filter(([, , size]) => (bytes += size) - size < TUNING.claimBytes);
+    if (found.length === 0) return [];
+    const [read] = await this.sql<{ records: Buffer }>(
+      `SELECT CAST(group_concat(record, '') AS BLOB) AS records
+       FROM (SELECT record FROM message WHERE place IN (SELECT value FROM json_each(?)) ORDER BY place)`,
+      [JSON.stringify(found.map(([place]) => place))],
+    );
+    return split(read!.records).map((record, index) => ({ queue: sources[found[index]![1]]![0], record }));
   }
 
   private take(want: Want, offered: Queued[]): Run[] {

@@ -19,9 +19,12 @@ CREATE INDEX queue_ready ON queue (lane, head) WHERE lane IS NOT NULL;
 CREATE INDEX queue_due ON queue (due) WHERE due IS NOT NULL;
 
 CREATE TRIGGER message_arrives AFTER INSERT ON message BEGIN
-  INSERT OR IGNORE INTO queue (name) VALUES (new.queue);
-  UPDATE queue SET due = new.place WHERE name = new.queue AND waiting = 0;
-  UPDATE queue SET waiting = waiting + 1 WHERE name = new.queue;
+  INSERT INTO queue (name, waiting, due) VALUES (new.queue, 1, new.place)
+  ON CONFLICT DO UPDATE SET waiting = waiting + 1;
+END;
+
+CREATE TRIGGER queue_fills AFTER UPDATE OF waiting ON queue WHEN old.waiting = 0 AND new.waiting = 1 BEGIN
+  UPDATE queue SET due = (SELECT min(place) FROM message WHERE queue = new.name) WHERE name = new.name;
 END;
 
 CREATE TABLE lease (

@@ -1,5 +1,5 @@
 import type { Sql } from '@evenkeel/database';
-import { decode, setCounts, split } from '../record';
+import { decode, orderOf, setCounts, split } from '../record';
 import { STALE, TUNING, type Failure, type Settlement } from '../store';
 import type { Queue, QueueRow, Queues } from './queues';
 import { BLOB_OF_ROW, insertMessages, withBlobs, type Queued } from './tables';
@@ -87,7 +87,7 @@ export class Settling {
     if (done > 0) delete state.lastFailure;
 
     for (const [index, record] of (done < messages ? split(records!).slice(done) : []).entries()) {
-      if (decode(record).order <= (state.purgedTo ?? 0)) this.removed++;
+      if (orderOf(record) <= (state.purgedTo ?? 0)) this.removed++;
       else if (index > 0 || !failure || this.survives(queue, record, failure)) {
         this.returning.push({ queue: name, record });
         queue.waiting++;

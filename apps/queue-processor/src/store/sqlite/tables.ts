@@ -1,6 +1,6 @@
 import type { Sql } from '@evenkeel/database';
 import type { MigrationInterface, QueryRunner } from 'typeorm';
-import { decode } from '../record';
+import { orderOf } from '../record';
 import type { QueueState } from '../store';
 import schema from './schema.sql';
 
@@ -41,6 +41,6 @@ export async function insertMessages(sql: Sql, messages: Queued[]): Promise<void
   if (messages.length === 0) return;
   await sql(
     `INSERT INTO message SELECT value ->> 2, value ->> 3, ${BLOB_OF_ROW} FROM jsonb_each(?2)`,
-    withBlobs(messages.map(({ queue, record }) => [record, decode(record).order, queue])),
+    withBlobs(messages.map(({ queue, record }) => [record, orderOf(record), queue])),
   );
 }
