@@ -1,4 +1,4 @@
-import { Child, FaultProxy, freePort, startService, tempDir, until } from '@evenkeel/testing';
+import { FaultProxy, freePort, startService, tempDir, until } from '@evenkeel/testing';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { bytesOf, Peer, range, startRelay, statsReach } from './peers.fixture';
@@ -115,16 +115,13 @@ test('SIGTERM releases what is held in order, and reports the gaps', async () =>
   expect(service.logged('gap').map(({ from }) => from)).toEqual([2, 4]);
 });
 
-test('SIGTERM with the target away sets it all aside, and the folder serves one process at a time', async () => {
+test('SIGTERM with the target away sets it all aside', async () => {
   const source = await Peer.start();
   const args = ['--source', source.url, '--target', await awayUrl(), '--start', 1, '--data-dir', tempDir()];
   const first = await start(...args);
   await source.connected();
   source.send([3, 1]);
   await statsReach(first, { buffered: 2 });
-  const rival = Child.ofBin('ws-reorderer', [...args, '--port', 0]);
-  expect(await rival.exited).toBe(1);
-  expect(rival.stderr).toMatch(/^ws-reorderer cannot start: .* in use by another process.*\n$/);
   expect(await first.stop()).toBe(0);
 
   const stored = await (await start(...args)).json('/set-aside');

@@ -21,6 +21,7 @@ const TICK_MS = 20;
 const MAX_UNSTORED_BYTES = 16 * 1024 * 1024;
 /** Of the 8 s for stopping. The rest is for setting aside what the target has not taken by then. */
 const DRAIN_MS = 3000;
+const HANDOVER_MS = 1500;
 
 /** Carries messages from the sources, through the sequencer, to the target and the subscribers, within the buffer. */
 export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
@@ -109,6 +110,8 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
 
     clearInterval(this.ticker);
     await Promise.all(this.sources.map(({ link }) => link.close()));
+    // Skipping a gap at once would close it to the other instance, which is still reading and about to fill it.
+    if (target?.isShared && this.sequencer.feed.heldCount > 0) await sleep(HANDOVER_MS);
     if (this.isStuck) this.sequencer.abandon();
     this.sequencer.shrinkTo(0, true);
     await waitFor(() => outbox.isDrained || target?.whyAway !== undefined);

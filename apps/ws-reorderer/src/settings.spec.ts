@@ -2,9 +2,6 @@ import { readSettings } from '@evenkeel/config';
 import { command } from './settings';
 import { urlWithCursor } from './sources/cursor-text';
 
-// Jest cannot load it, and settings do not need it.
-jest.mock('@nestjs/platform-fastify', () => ({}));
-
 const read = (line) => readSettings(command, line.split(' ').filter(Boolean));
 
 test.each([

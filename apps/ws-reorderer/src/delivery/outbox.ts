@@ -9,6 +9,8 @@ export interface Target {
   readonly whyAway: string | undefined;
   /** Set while the target takes the feed for a repeat of what it has, and cannot be sure. */
   readonly whyLost?: string;
+  /** Whether another instance may be writing the same feed to it. */
+  readonly isShared?: boolean;
   start(): void;
   /** Called when there are new entries. */
   flush(): void;

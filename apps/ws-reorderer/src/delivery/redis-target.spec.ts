@@ -89,6 +89,16 @@ describeWith(REDIS, 'a Redis Stream as the target', () => {
     expect(await messagesIn(redis.port, 'twins', 10)).toEqual(expected.map(bytesOf));
   });
 
+  test('one that is stopped leaves its open gaps to the other', async () => {
+    const args = [[redis.url], 'rolling', '--start', 1];
+    const [leaving, staying] = await Promise.all([startInstance(...args), startInstance(...args)]);
+    leaving.source.send([1, 3]);
+    await statsReach(leaving, { forwarded: 1, buffered: 1 });
+    leaving.source.webSocket.once('close', () => setTimeout(() => staying.source.send([1, 3, 2]), 100));
+    expect(await leaving.stop()).toBe(0);
+    expect(await messagesIn(redis.port, 'rolling', 3)).toEqual([1, 2, 3].map(bytesOf));
+  });
+
   test('what happened to the feed while no instance ran is reported', async () => {
     const args = [[redis.url], 'alone', '--settle', '0', '--gap-timeout', '200ms'];
     await askRedis(redis.port, 'HSET', 'evenkeel:reorderer:{alone}:positions', '', '0 1 print 5 print 0');

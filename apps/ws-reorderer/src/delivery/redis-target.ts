@@ -20,6 +20,7 @@ type Reply = [verdicts: string, holes: [index: number, last: string][]];
 
 /** Appends the outbox to a Redis Stream. Redis decides what is new, so instances and retries cannot repeat a message. */
 export class RedisTarget implements Target {
+  readonly isShared = true;
   whyLost: string | undefined;
 
   private readonly keys: string[];

@@ -7,17 +7,23 @@ import { join } from 'node:path';
 
 const FORMAT = '1';
 
-/** Takes the folder until the process ends, however it ends, by listening on a local socket that is named after it. */
-async function lock(folder: string): Promise<void> {
+/** Takes the folder, if it is free, until the process ends: by listening on a local socket that is named after it. */
+async function lock(folder: string): Promise<boolean> {
   const { dev, ino, birthtimeNs } = await stat(folder, { bigint: true });
   const name = `reorderer-${[dev, ino, birthtimeNs].map((it) => it.toString(36)).join('-')}`;
   const path = process.platform === 'linux' ? `\0${name}` : join(tmpdir(), name);
   const probe = connect(path);
   const isTaken = await once(probe, 'connect').catch(() => false);
   probe.destroy();
-  if (isTaken) throw new Error('it is in use by another process. Give each its own --data-dir');
+  if (isTaken) return false;
   if (process.platform !== 'linux') await rm(path, { force: true });
-  await once(createServer((socket) => socket.destroy()).listen(path), 'listening');
+  await once(
+    createServer((socket) => socket.destroy())
+      .listen(path)
+      .unref(),
+    'listening',
+  );
+  return true;
 }
 
 /** Plain files rather than a database, which would add a tenth to the memory of an idle service. */
@@ -28,14 +34,11 @@ export class DataFolder {
     const folder = new DataFolder(path);
     try {
       await mkdir(path, { recursive: true, mode: 0o700 });
-      await lock(path);
-      const format = await folder.read('format');
-      if (format === undefined) await folder.replace('format', FORMAT);
-      else if (format !== FORMAT) throw new Error('it was written by another version of this service');
-      return folder;
+      if (await lock(path)) return await folder.checkFormat();
     } catch (error) {
       throw new Error(`Cannot use the data folder ${path}: ${messageOf(error)}.`, { cause: error });
     }
+    throw new Error(`The data folder ${path} is in use by another process.`);
   }
 
   /** A file of one line, if it exists. */
@@ -53,5 +56,12 @@ export class DataFolder {
     const path = join(this.path, name);
     await writeFile(`${path}.new`, `${line}\n`, { flush: true });
     await rename(`${path}.new`, path);
+  }
+
+  private async checkFormat(): Promise<this> {
+    const format = await this.read('format');
+    if (format === undefined) await this.replace('format', FORMAT);
+    else if (format !== FORMAT) throw new Error('it was written by another version of this service');
+    return this;
   }
 }

@@ -37,16 +37,15 @@ export class Sequencer {
   accept(message: Message): void {
     const stream = this.streams.get(message.key) ?? (this.makeRoom() ? this.open(message.key) : undefined);
     if (!stream) return this.feed.outlet.setAside(message, 'too-many-keys');
-    const wasWaiting = stream.dueMs < Infinity;
     stream.accept(message);
-    if (!wasWaiting && stream.dueMs < Infinity) this.waiting.push(stream);
+    this.list(stream);
   }
 
   tick(nowMs: number): void {
     this.mayEvict = true;
     this.waiting = this.waiting.filter((stream) => {
       if (nowMs >= stream.dueMs) stream.review(nowMs);
-      return stream.dueMs < Infinity;
+      return (stream.isListed = stream.dueMs < Infinity);
     });
     const { keyTimeoutMs } = this.feed.rules;
     if (nowMs - this.sweptMs < Math.min(SWEEP_MS, keyTimeoutMs / 2)) return;
@@ -68,8 +67,16 @@ export class Sequencer {
 
   /** Releases what is held, and takes each key's numbering anew from the messages that follow. */
   reset(): void {
-    for (const stream of this.streams.values()) stream.restart(Infinity);
-    this.waiting = [...this.streams.values()].filter((stream) => stream.dueMs < Infinity);
+    for (const stream of this.streams.values()) {
+      stream.restart(Infinity);
+      this.list(stream);
+    }
+  }
+
+  private list(stream: Stream): void {
+    if (stream.isListed || stream.dueMs === Infinity) return;
+    stream.isListed = true;
+    this.waiting.push(stream);
   }
 
   private open(key: string, position?: Sequence): Stream {

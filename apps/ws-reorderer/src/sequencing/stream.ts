@@ -13,6 +13,8 @@ const REVIEW_MS = 500;
 export class Stream {
   /** When `review` next has something to do. */
   dueMs = Infinity;
+  /** Whether the sequencer has it among those to review. */
+  isListed = false;
   seenMs = 0;
   history = new History();
   advances = 0;
@@ -58,6 +60,9 @@ export class Stream {
     this.advancedMs = atMs;
     this.forward(message);
     this.release();
+    if (this.held?.size !== 0) return;
+    this.held = undefined;
+    this.dueMs = this.strays?.dueMs ?? Infinity;
   }
 
   /** Does what time has made due. */
