@@ -161,7 +161,8 @@ describeWith(PYZMQ, 'the DigitalPy face', () => {
     pull.send(done('Lonely', 'l'));
     await manager.shows('/unheard', { length: 1, 0: { id: 'l', topic: 'Lonely~~~~done' } });
     const subscriber = await subscribe('Lonely');
-    expect(await manager.json('/unheard/replay', 'POST')).toEqual({ replayed: 1 });
+    expect(await manager.json('/unheard/replay?prefix=Other', 'POST')).toEqual({ replayed: 0 });
+    expect(await manager.json('/unheard/replay?prefix=Lonely~', 'POST')).toEqual({ replayed: 1 });
     expect(await subscriber.next()).toEqual([done('Lonely', 'l')]);
     await manager.shows('/stats', { published: { unheard: 0, waiting: 0 } });
   });

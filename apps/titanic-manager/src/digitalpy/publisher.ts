@@ -113,7 +113,7 @@ export class Publisher extends Worker {
   }
 
   private setAside(message: Message, reason: string): void {
-    this.log.warn('frame unheard', { topic: topicOf(message), id: message.id, reason });
+    this.log.warn('frame unheard', { topic: topicOf(message), reason });
     message.reason = reason;
     this.broker.dispatcher.setAside(message, 'unheard', Math.round(Date.now() + this.settings.retentionMs));
   }

@@ -53,8 +53,10 @@ export class Results {
 
   private async step(arrivals: Arrival[]): Promise<void> {
     const ids = new Set(arrivals.flatMap(({ header }) => header?.id ?? []));
+    const holders = [...ids].flatMap((id) => this.holderOf(id) ?? []);
+    for (const { id } of holders) ids.delete(id!);
     const stored = new Map<string, Message[]>();
-    for (const message of await this.find([...ids])) {
+    for (const message of holders.concat(ids.size > 0 ? await this.find([...ids]) : [])) {
       if (message.lane.isGated) stored.set(message.id!, [...(stored.get(message.id!) ?? []), message]);
     }
     for (const [id, messages] of stored) if (!this.trails.has(id)) this.restoreTrails(id, messages);
@@ -93,13 +95,14 @@ export class Results {
     }
     const { id, action, topic } = header;
     const awaiting = this.awaiting(id, stored);
+    this.trails.reconsider(id, awaiting);
     if (action === 'received') {
-      const isOfEarlierWork = awaiting?.lane.kind !== 'topic' && this.trails.takeReceipt(id);
+      const isOfEarlierWork = awaiting?.lane.kind !== 'topic' && this.trails.takeReceipt(id, awaiting);
       if (awaiting && !isOfEarlierWork) this.broker.write({ change: this.acknowledge(awaiting) });
       return;
     }
 
-    const ofEarlierWork = this.trails.takeResult(id, topic);
+    const ofEarlierWork = this.trails.takeResult(id, topic, awaiting);
     if (ofEarlierWork === 'surplus') return void this.broker.counters.surplus++;
     const change = !ofEarlierWork && awaiting?.lane.kind === 'flow' ? this.acknowledge(awaiting, topic) : undefined;
     this.broker.write({ inserts: [this.publication(frame, header)], change });
@@ -125,9 +128,9 @@ export class Results {
   private publication(frame: Buffer, header: Header | undefined): Message {
     const { lanes } = this.broker;
     const isDurable = this.durablePrefixes.some((prefix) => startsWith(frame, prefix));
-    const lane = isDurable
-      ? (lanes.admit('topic', header?.topic ?? '') ?? lanes.ofKey('topic:'))
-      : lanes.ofKey('publish:');
+    // With no acknowledgement to look for, its id is kept out of the store's index, where it would cost two page writes.
+    if (!isDurable) return new Message(lanes.ofKey('publish:'), null, null, frame, Date.now());
+    const lane = lanes.admit('topic', header?.topic ?? '') ?? lanes.ofKey('topic:');
     return new Message(lane, header?.id ?? null, null, frame, Date.now());
   }
 }

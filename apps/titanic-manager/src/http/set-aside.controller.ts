@@ -14,38 +14,41 @@ import { instant, show } from './bytes';
 const SHOWN_BYTES = 16 * 1024;
 
 const name = z.string().regex(/^[^\0\p{Cs}]*$/u, 'expected text');
-const ofAny = {
-  id: name.optional().describe('Only the messages with this id.'),
-  seq: z
-    .union([z.int().positive(), integer(1)])
-    .optional()
-    .describe('Only the message with this number.'),
-};
+const seq = z
+  .union([z.int().positive(), integer(1)])
+  .optional()
+  .describe('Only the message with this number.');
 const deadFilter = z.strictObject({
   service: name.optional().describe('Only those of this service, flow or topic.'),
-  ...ofAny,
+  id: name.optional().describe('Only those with this id.'),
+  seq,
 });
-const unheardFilter = z.strictObject(ofAny);
+const unheardFilter = z.strictObject({
+  prefix: name.min(1).optional().describe('Only the frames that start with this.'),
+  seq,
+});
 const deadPage = deadFilter.extend(pageQuery);
 const unheardPage = unheardFilter.extend(pageQuery);
 const cursor = z.object({ after: integer(0).prefault('0') });
 
-type Filters = z.output<typeof deadFilter>;
+type Filters = z.output<typeof deadFilter> & z.output<typeof unheardFilter>;
 type Page = z.output<typeof deadPage>;
 
-const filterOf = ({ service, id, seq }: Filters): Filter => ({
+const filterOf = ({ service, id, seq, prefix }: Filters): Filter => ({
   lanes: service === undefined ? undefined : ['service', 'flow', 'topic'].map((kind) => `${kind}:${service}`),
   ids: id === undefined ? undefined : [id, wire.canonicalId(id) ?? id],
   seq,
+  prefix: prefix === undefined ? undefined : Buffer.from(prefix),
 });
 
 function describe({ seq, id, lane, state, failures, reason, createdAt, dueAt, body, size }: Row): object {
   const kind = lane.slice(0, lane.indexOf(':'));
   const { text, encoding } = show(kind === 'service' ? Buffer.concat(wire.unpack(body)) : body);
+  const header = parseHeader(body);
   const own =
     state === 'dead'
       ? { service: lane.slice(kind.length + 1), kind, attempts: failures, deadAt: instant(dueAt) }
-      : { topic: parseHeader(body)?.topic ?? null, expiresAt: instant(dueAt) };
+      : { id: header?.id ?? null, topic: header?.topic ?? null, expiresAt: instant(dueAt) };
   return {
     seq,
     id,

@@ -49,6 +49,8 @@ export interface Filter {
   lanes?: string[];
   ids?: string[];
   seq?: number;
+  /** What the body starts with. */
+  prefix?: Buffer;
 }
 
 export interface Count {
@@ -185,17 +187,18 @@ export abstract class Store {
       how === 'delete'
         ? `DELETE FROM message WHERE ${this.some(`${condition} ORDER BY seq`)}`
         : // A frame that could not be parsed would stop a stock worker.
-          `UPDATE message SET state = 'waiting', failures = 0, reason = NULL
+          `UPDATE message SET state = 'waiting', failures = 0, deliveries = 0, reason = NULL
            WHERE ${this.some(`${condition} AND lane <> 'malformed:' ORDER BY seq`)}`;
     return this.connection.writeOne(`${statement} RETURNING seq, lane`, parameters);
   }
 
-  private matching(state: SetAside, { lanes, ids, seq }: Filter, after: number): [string, unknown[]] {
+  private matching(state: SetAside, { lanes, ids, seq, prefix }: Filter, after: number): [string, unknown[]] {
     const parameters: unknown[] = [after];
     const conditions = [`state = '${state}' AND seq > $1`];
     if (lanes) conditions.push(this.among('lane', `$${parameters.push(JSON.stringify(lanes))}`));
     if (ids) conditions.push(this.among('id', `$${parameters.push(JSON.stringify(ids))}`));
     if (seq) conditions.push(`seq = $${parameters.push(seq)}`);
+    if (prefix) conditions.push(`substr(body, 1, ${prefix.length}) = $${parameters.push(prefix)}`);
     return [conditions.join(' AND '), parameters];
   }
 

@@ -61,11 +61,7 @@ export class Link {
         curveSecretKey: curve.secretKey,
       }),
     });
-    this.socket.events.on('handshake', () => this.setUp(true));
-    this.socket.events.on('disconnect', () => this.setUp(false));
-    for (const event of ['handshake:error:auth', 'handshake:error:protocol', 'handshake:error:other'] as const) {
-      this.socket.events.on(event, () => (this.refusal = 'the handshake failed: check the CURVE keys'));
-    }
+    void this.watch();
     try {
       this.socket.connect(address);
     } catch (error) {
@@ -82,6 +78,14 @@ export class Link {
   close(): void {
     this.outbox.flush();
     this.socket.close();
+  }
+
+  /** Not `events.on`, which loads a module late and so breaks in the second test file that Jest runs in a process. */
+  private async watch(): Promise<void> {
+    for await (const { type } of this.socket.events) {
+      if (type === 'handshake' || type === 'disconnect') this.setUp(type === 'handshake');
+      else if (type.startsWith('handshake:error')) this.refusal = 'the handshake failed: check the CURVE keys';
+    }
   }
 
   private setUp(isUp: boolean): void {
