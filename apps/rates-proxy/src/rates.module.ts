@@ -2,7 +2,7 @@ import { Log } from '@evenkeel/logging';
 import { RedisConnection } from '@evenkeel/redis';
 import { SETTINGS, Status } from '@evenkeel/service';
 import { Module, type OnApplicationBootstrap, type OnApplicationShutdown, type OnModuleDestroy } from '@nestjs/common';
-import { randomUUID } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { SystemClock } from './cache/clock';
 import { RatesCache } from './cache/rates-cache';
 import { Upstream } from './providers/upstream';
@@ -35,7 +35,7 @@ function createCache(settings: Settings, log: Log, store: Store): RatesCache {
     rules: rulesOf(settings),
     historyMs: settings.historyMs,
     pollMs: POLL_MS,
-    instance: settings.redisUrl.length > 0 ? randomUUID() : undefined,
+    instance: settings.redisUrl.length > 0 ? randomBytes(6).toString('hex') : undefined,
     source: upstream.source,
     quoting: upstream.quoting,
     fetchQuotes: (signal) => upstream.fetchQuotes(signal),

@@ -1,8 +1,8 @@
 import { askRedis, describeWith, REDIS, RedisCluster, RedisSentinels, RedisServer, until } from '@evenkeel/testing';
 import { RATE, startMock, startProxy } from './service.fixture';
 
-const REFRESH_MS = 1000;
-const TIMINGS = ['--refresh-timeout', '1s', '--expiration-timeout', '30s', '--daily-quota', 100_000];
+const REFRESH_MS = 500;
+const TIMINGS = ['--refresh-timeout', '500ms', '--expiration-timeout', '30s', '--daily-quota', 1e6];
 
 async function startReplicas(count, flags) {
   const mock = await startMock(['--quota', 'none']);
@@ -40,6 +40,29 @@ async function expectAllAccountedFor(mock, replicas) {
   });
 }
 
+async function failOverSentinel() {
+  const sentinels = await RedisSentinels.start();
+  const { mock, replicas } = await startReplicas(2, [...sentinels.flags, '--redis-min-replicas', 1, ...TIMINGS]);
+  await readThroughRefreshes(replicas, 2);
+  await Promise.all([sentinels.failOver(), readThroughRefreshes(replicas, 3)]);
+  await expectAllAccountedFor(mock, replicas);
+
+  await replicas.pop().kill();
+  await readThroughRefreshes(replicas, 2);
+  await expectAllAccountedFor(mock, replicas);
+}
+
+/** Of the node that holds their keys. */
+async function failOverCluster() {
+  const cluster = await RedisCluster.start({ withReplicas: true });
+  const { mock, replicas } = await startReplicas(2, [...cluster.flags, ...TIMINGS]);
+  await readThroughRefreshes(replicas, 2);
+  const sizes = await Promise.all(cluster.primaries.map(({ port }) => askRedis(port, 'DBSIZE')));
+  expect(sizes.toSorted()).toEqual([0, 0, 2]);
+  await Promise.all([cluster.failOver(sizes.indexOf(2)), readThroughRefreshes(replicas, 3)]);
+  await expectAllAccountedFor(mock, replicas);
+}
+
 describeWith(REDIS, 'replicas', () => {
   test('three share one call and one snapshot, and reads never touch Redis', async () => {
     const redis = await RedisServer.start();
@@ -74,25 +97,8 @@ describeWith(REDIS, 'replicas', () => {
     await expectAllAccountedFor(mock, replicas);
   });
 
-  test('on Sentinel they serve through a fail-over and the loss of a replica', async () => {
-    const sentinels = await RedisSentinels.start();
-    const { mock, replicas } = await startReplicas(2, [...sentinels.flags, '--redis-min-replicas', 1, ...TIMINGS]);
-    await readThroughRefreshes(replicas, 2);
-    await Promise.all([sentinels.failOver(), readThroughRefreshes(replicas, 3)]);
-    await expectAllAccountedFor(mock, replicas);
-
-    await replicas.pop().kill();
-    await readThroughRefreshes(replicas, 2);
-    await expectAllAccountedFor(mock, replicas);
-  });
-
-  test('on a cluster they serve through the fail-over of the node that holds their keys', async () => {
-    const cluster = await RedisCluster.start({ withReplicas: true });
-    const { mock, replicas } = await startReplicas(2, [...cluster.flags, ...TIMINGS]);
-    await readThroughRefreshes(replicas, 2);
-    const sizes = await Promise.all(cluster.primaries.map(({ port }) => askRedis(port, 'DBSIZE')));
-    expect(sizes.toSorted()).toEqual([0, 0, 2]);
-    await Promise.all([cluster.failOver(sizes.indexOf(2)), readThroughRefreshes(replicas, 3)]);
-    await expectAllAccountedFor(mock, replicas);
-  });
+  // Side by side, since both mostly wait for an election.
+  test('they serve through a fail-over, on Sentinel and on a cluster', async () => {
+    await Promise.all([failOverSentinel(), failOverCluster()]);
+  }, 120_000);
 });

@@ -28,6 +28,8 @@ export interface Quote {
 
 /** A finished call to the upstream, as it is stored. The newest one that has quotes is the snapshot. */
 export interface Call {
+  /** Replicas that have lost their store may call in the same millisecond, so the time alone will not do. */
+  id: string;
   /** Names the request, since the same store may have served another URL or other currencies. */
   source: string;
   /** When it began, by the store's clock. */

@@ -15,8 +15,8 @@ export class History {
   /** A call may come late, or twice. */
   add(call: Call): void {
     const { calls } = this;
+    if (calls.findLast(({ id }) => id === call.id)) return;
     const before = calls.findLastIndex(({ atMs }) => atMs <= call.atMs);
-    if (calls[before]?.atMs === call.atMs) return;
     calls.splice(before + 1, 0, call);
     while (calls.length > MAX_CALLS_KEPT || calls[0]!.atMs < call.atMs - this.spanMs) calls.shift();
   }

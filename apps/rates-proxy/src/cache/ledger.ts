@@ -135,7 +135,7 @@ export class Ledger {
     this.cursor = cursor;
     for (const call of calls.filter((it) => it.source === source)) {
       // A write may arrive though its reply is lost.
-      this.unsent = this.unsent.filter(({ atMs }) => atMs !== call.atMs);
+      this.unsent = this.unsent.filter(({ id }) => id !== call.id);
       this.take(call);
     }
     const { lastGood } = this;

@@ -171,6 +171,20 @@ describe('replicas', () => {
     world.storeIs = 'up';
     await traffic(world, instances, MINUTE_MS);
     expect(budgetOf(latecomer)).toEqual({ used: world.callsAtMs.length, reserved: 45 });
+    expect(latecomer.cache.refresher.history.callsUntil(world.nowMs)).toHaveLength(world.callsAtMs.length);
+  });
+
+  test('calls of the same millisecond stay apart', async () => {
+    const { world, instances } = await started({ replicas: 2 });
+    await world.advance(HOUR_MS);
+    world.storeIs = 'away';
+    for (const { cache } of instances) cache.refresher.ledger.offsetMs.least = world.nowMs - cache.options.clock.now();
+    const readings = await awaited(world, Promise.all(instances.map((instance) => world.read(instance))));
+    expect(readings[0].etag).not.toBe(readings[1].etag);
+    world.storeIs = 'up';
+    await world.advance(MINUTE_MS);
+    const calls = instances[0].cache.refresher.history.callsUntil(world.nowMs);
+    expect(calls.slice(1).map(({ atMs }) => atMs)).toEqual([calls[1].atMs, calls[1].atMs]);
   });
 
   test('a report whose reply is lost counts once', async () => {

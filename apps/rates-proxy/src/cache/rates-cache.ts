@@ -64,9 +64,12 @@ export class RatesCache {
     let reading = refresher.snapshot && this.readFrom(refresher.snapshot, demand, nowMs);
     if (!reading && demand.pairs.every(isIdentity)) {
       // A currency against itself needs no upstream.
-      const { source, quoting } = this.options;
       const atMs = refresher.ledger.nowMs();
-      reading = this.readFrom(new Snapshot({ source, atMs, durationMs: 0 }, quoting, atMs - nowMs), demand, nowMs);
+      reading = this.readFrom(
+        new Snapshot({ id: String(atMs), atMs }, this.options.quoting, atMs - nowMs),
+        demand,
+        nowMs,
+      );
     }
     if (reading) this.served++;
     return reading;

@@ -139,10 +139,16 @@ export class Refresher {
   }
 
   private async call(begun: Schedule): Promise<void> {
-    const { clock, source, log } = this.options;
+    const { clock, source, instance = source, log } = this.options;
     const startMs = clock.now();
     const answer = this.dropExpired(await this.options.fetchQuotes(this.stopping.signal));
-    const call = { source, atMs: begun.calledAtMs, durationMs: Math.round(clock.now() - startMs) };
+    const atMs = begun.calledAtMs;
+    const call = {
+      id: `${instance}-${atMs.toString(36)}`,
+      source,
+      atMs,
+      durationMs: Math.round(clock.now() - startMs),
+    };
     if (Array.isArray(answer)) {
       log.info('rates fetched', { quotes: answer.length, durationMs: call.durationMs });
       this.ledger.end(begun, { ...call, quotes: packQuotes(answer) });
@@ -172,7 +178,7 @@ export class Refresher {
 
   /** Apart from `take`, since a start reads a day of calls and needs only the last as a snapshot. */
   private adoptNewest(): void {
-    if (!this.newest || this.newest.atMs === this.snapshot?.atMs) return;
+    if (!this.newest || this.newest.id === this.snapshot?.id) return;
     this.snapshot = new Snapshot(this.newest, this.options.quoting, this.ledger.offsetMs.most);
   }
 

@@ -4,7 +4,7 @@ import { packQuotes } from './call';
 import { History } from './history';
 import { Snapshot } from './snapshot';
 
-const callOf = (quotes, atMs = 5000) => ({ source: 's', atMs, durationMs: 1, quotes: packQuotes(quotes) });
+const callOf = (quotes, atMs = 5000) => ({ id: String(atMs), atMs, durationMs: 1, quotes: packQuotes(quotes) });
 const quoting = { base: 'USD', hasSpread: true };
 const quotes = [
   { pair: 'USDEUR', bid: '0.5', ask: '0.8', price: '0.750', publishedAtMs: 1000 },
@@ -46,7 +46,7 @@ test('a cross rate is good to 12 significant digits at any size', () => {
 test('a history is in order and within its span, with each rate once', () => {
   const history = new History(10_000, quoting);
   const priced = (price, atMs) => callOf([{ pair: 'USDEUR', price, publishedAtMs: 0 }], atMs);
-  const failed = { source: 's', atMs: 13_000, failure: {} };
+  const failed = { id: 'failed', atMs: 13_000, failure: {} };
   for (const call of [
     priced('1', 1000),
     priced('3', 12_000),

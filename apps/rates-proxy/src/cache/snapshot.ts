@@ -70,23 +70,25 @@ export const pastRate = (pair: string, { atMs, quotes = '' }: Call, quoting: Quo
 
 /** The rates of one good call. Each is serialized once, when it is first asked for. */
 export class Snapshot {
-  readonly atMs: number;
+  readonly id: string;
   readonly etag: string;
   readonly quotes: ReadonlyMap<string, Quote>;
   /** That of its youngest rate. */
   readonly bornAtMs: number;
 
+  private readonly atMs: number;
   private readonly rates = new Map<string, Rate | null>();
 
   /** `offsetMs` turns this process's time into the store's. It is fixed here, so no clock that is set back adds life. */
   constructor(
-    { source, atMs, quotes = '' }: Call,
+    { id, atMs, quotes = '' }: Pick<Call, 'id' | 'atMs' | 'quotes'>,
     private readonly quoting: Quoting,
     readonly offsetMs: number,
   ) {
     const unpacked = unpackQuotes(quotes);
+    this.id = id;
     this.atMs = atMs;
-    this.etag = `"${source}-${atMs.toString(36)}"`;
+    this.etag = `"${id}"`;
     this.quotes = new Map(unpacked.map((quote) => [quote.pair, quote]));
     this.bornAtMs = Math.min(atMs, Math.max(...unpacked.map((quote) => quote.publishedAtMs)));
   }
