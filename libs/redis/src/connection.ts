@@ -12,7 +12,7 @@ export type RedisArgument = string | number | Buffer;
 type ScriptCall = (keyCount: number, keys: string[], args: RedisArgument[]) => Promise<unknown>;
 
 /** Which of a cluster's 16,384 slots holds the key. */
-export const slotOf = (key: string): number => new Command('get', [key]).getSlot()!;
+export const slotOf = (key: string): number => new Command('get', [key]).getSlot();
 
 /** Redis did not confirm a call. A write may have happened all the same, but at most once. */
 export class RedisUnavailable extends Error {}

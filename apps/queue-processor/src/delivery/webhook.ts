@@ -1,6 +1,6 @@
 import { version } from '@evenkeel/config';
 import { messageOf } from '@evenkeel/logging';
-import axios, { AxiosHeaders, type AxiosResponse } from 'axios';
+import axios, { AxiosHeaders } from 'axios';
 import { createHmac } from 'node:crypto';
 import * as http from 'node:http';
 import * as https from 'node:https';
@@ -78,7 +78,7 @@ export async function post(
     return call;
   };
   try {
-    const { status, headers, data }: AxiosResponse<http.IncomingMessage> = await send({
+    const answer = await send({
       method: 'post',
       url: endpoint.url,
       data: message.body,
@@ -90,7 +90,8 @@ export async function post(
       decompress: false,
       responseType: 'stream',
     });
-    const text = await startOf(data);
+    const { status, headers } = answer;
+    const text = await startOf(answer.data as http.IncomingMessage);
     if (status >= 200 && status < 300) return undefined;
     const askedMs = retryAfterMs(headers['retry-after'] as string | undefined, Date.now());
     const reason = `${status} ${text.trim() || http.STATUS_CODES[status]}`;

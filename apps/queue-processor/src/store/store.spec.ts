@@ -245,7 +245,8 @@ function contract(place) {
     const property = fc.asyncProperty(fc.array(action, { minLength: 30, maxLength: 50 }), async (actions) => {
       const store = await open();
       const settings = { a: { concurrency: 1 }, b: { concurrency: 1 }, c: { concurrency: 1 } };
-      let [waiting, out, dead, count] = [[], [], 0, 0];
+      const out = [];
+      let [waiting, dead, count] = [[], 0, 0];
 
       for (const it of actions) {
         if (it.add) {
@@ -294,7 +295,7 @@ function contract(place) {
         deadLetters: dead,
       });
     });
-    await fc.assert(property, { seed: 4, numRuns: Number(process.env.MODEL_RUNS ?? 15), endOnFailure: true });
+    await fc.assert(property, { seed: 4, numRuns: 15, endOnFailure: true });
   });
 }
 
