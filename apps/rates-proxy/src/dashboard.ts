@@ -33,7 +33,12 @@ export const dashboard: Dashboard = {
         { label: 'Published', path: 'timestamp', format: 'time' },
         { label: 'Age', path: 'ageMs', format: 'duration' },
       ],
-      history: { title: 'Price', url: '/rates/history?pair={pair}', timePath: 'timestamp', valuePath: 'price' },
+      history: {
+        title: 'Price of {pair}',
+        url: '/rates/history?pair={pair}',
+        timePath: 'timestamp',
+        valuePath: 'price',
+      },
     },
   ],
 };
