@@ -120,7 +120,7 @@ export class Dispatcher implements Source {
     this.isWanted = false;
     await this.exchange();
     this.isStepping = false;
-    if (this.isWanted) this.stepSoon();
+    if (this.isWanted) void this.step();
   }
 
   private async exchange(): Promise<void> {

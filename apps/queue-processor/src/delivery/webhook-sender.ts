@@ -23,12 +23,13 @@ export class WebhookSender implements Courier {
   }
 
   carry(leases: Lease[], settle: (settlement: Settlement) => void): void {
-    for (const lease of leases) void this.send(lease).then(settle);
+    this.room -= leases.length;
+    // The next step goes out first, so that the store works while the calls are made.
+    setImmediate(() => leases.forEach((lease) => void this.send(lease).then(settle)));
   }
 
   private async send({ id: lease, queue, messages }: Lease): Promise<Settlement> {
     const message = messages[0]!;
-    this.room--;
     const setback = await post(ruleOf(this.endpoints, queue), queue, message, this.settings.webhookTimeoutMs);
     this.room++;
     if (!setback) return { lease, done: 1 };

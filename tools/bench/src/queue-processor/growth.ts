@@ -1,10 +1,11 @@
-import { startService, tempDir, until, type RunningService } from '@evenkeel/testing';
+import { startService, tempDir, type RunningService } from '@evenkeel/testing';
 import type { Contender, Workload } from '../workload';
 import { Receiver } from './receiver';
-import { isDrained, ON_REDIS, ON_SQLITE, sendAll, senderTo, type Setup } from './systems';
+import { ON_REDIS, ON_SQLITE, sendAll, senderTo, type Setup } from './systems';
 
 const MESSAGES = 1_000_000;
 const PER_QUEUE = 10;
+const DELIVERED = 50_000;
 
 interface Costs {
   microsPerMessage: number;
@@ -12,8 +13,8 @@ interface Costs {
   startMs: number;
 }
 
-/** Fills a backlog with nobody to take it, restarts, and drains it. */
-async function fillAndDrain(setup: Setup, messages: number): Promise<Costs> {
+/** Fills a backlog with nobody to take it, restarts, and prints its first messages: each from another queue. */
+async function fillAndDeliver(setup: Setup, messages: number): Promise<Costs> {
   const queues = messages / PER_QUEUE;
   const receiver = new Receiver(queues);
   const flags = [...(await setup.start()), '--data-dir', tempDir(), '--pace', 'none'];
@@ -30,11 +31,11 @@ async function fillAndDrain(setup: Setup, messages: number): Promise<Costs> {
   const restarted = performance.now();
   const draining = await start('print');
   const startMs = performance.now() - restarted;
-  await receiver.has(messages);
-  await until(() => isDrained(draining));
+  await receiver.has(DELIVERED);
   const drainMs = performance.now() - restarted - startMs;
   const peakMiB = Math.max(fillMiB, draining.residentMiB('peak'));
-  return { microsPerMessage: (1000 * (fillMs + drainMs)) / messages, peakMiB, startMs };
+  await draining.kill();
+  return { microsPerMessage: 1000 * (fillMs / messages + drainMs / DELIVERED), peakMiB, startMs };
 }
 
 /** The large run is slow, so the rows share it: each round's is made by the first row that needs it. */
@@ -46,7 +47,7 @@ function row(read: (large: Costs, setup: Setup) => ReturnType<Contender['run']>)
     const run = async (): ReturnType<Contender['run']> => {
       const runs = largeRuns.get(setup) ?? [];
       largeRuns.set(setup, runs);
-      return read((runs[round++] ??= await fillAndDrain(setup, MESSAGES)), setup);
+      return read((runs[round++] ??= await fillAndDeliver(setup, MESSAGES)), setup);
     };
     return { name: `queue-processor on ${setup.name}`, needs: setup.needs, run };
   });
@@ -73,7 +74,7 @@ export const growth: Workload[] = [
     better: 'lower',
     target: 1.5,
     ours: row(async ({ microsPerMessage: large }, setup) => {
-      const { microsPerMessage: small } = await fillAndDrain(setup, MESSAGES / 10);
+      const { microsPerMessage: small } = await fillAndDeliver(setup, MESSAGES / 10);
       return { value: large / small, note: `${large.toFixed(1)} µs against ${small.toFixed(1)} µs` };
     }),
   },

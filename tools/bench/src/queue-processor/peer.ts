@@ -3,7 +3,8 @@ import axios from 'axios';
 import BeeQueue from 'bee-queue';
 import { Queue, Worker } from 'bullmq';
 import fastify from 'fastify';
-import { Agent } from 'node:http';
+import { once } from 'node:events';
+import { Agent, createServer } from 'node:http';
 import { parseArgs } from 'node:util';
 
 const CONCURRENCY = 100;
@@ -44,6 +45,10 @@ const roles: Record<string, () => Promise<unknown>> = {
     const queue = new BeeQueue<string>('bench', { redis: connection, ...quiet });
     queue.process(CONCURRENCY, deliver);
     return queue.ready();
+  },
+  bare() {
+    const server = createServer((_request, response) => response.end('{"id":"0"}'));
+    return once(server.listen(Number(values.port), '127.0.0.1'), 'listening');
   },
   intake() {
     const queue = new Queue('bench', { connection });

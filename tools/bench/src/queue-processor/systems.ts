@@ -45,7 +45,7 @@ export function senderTo({ url }: RunningService, queues: number): Send {
   return (from, to) => Promise.all(numbers(from, to).map((n) => producer.send(`queue-${n % queues}`, messageOf(n))));
 }
 
-export const isDrained = async (service: RunningService): Promise<boolean> =>
+const isDrained = async (service: RunningService): Promise<boolean> =>
   (await service.json<{ backlog: number }>('/stats')).backlog === 0;
 
 export async function startOurs(

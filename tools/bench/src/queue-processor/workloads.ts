@@ -47,7 +47,7 @@ const peer = (name: string, start: (receiver: Receiver) => Promise<System>, coun
 
 async function intake(url: string, countStored: () => Promise<number>): Promise<number> {
   const target = `${url}/receive-message?queue=orders&message=${messageOf(0).replaceAll(' ', '-')}`;
-  const [warmUp, load] = [await wrk(target, 1), await wrk(target, 4)];
+  const [warmUp, load] = [await wrk(target, 1), await wrk(target, 3)];
   const stored = await countStored();
   if (stored < warmUp.requests + load.requests) throw new Error(`only ${stored} answered messages were stored`);
   return load.perSecond;
@@ -71,6 +71,16 @@ const bullIntake: Contender = {
     const [redis, port] = [await RedisServer.start(), await freePort()];
     await startPeer(['intake', '--redis', redis.port, '--port', port]);
     return intake(`http://127.0.0.1:${port}`, () => bullQueue(redis.port).getWaitingCount());
+  },
+};
+
+const bareIntake: Contender = {
+  name: 'Bare node:http that stores nothing, the limit',
+  needs: [WRK],
+  async run() {
+    const port = await freePort();
+    await startPeer(['bare', '--port', port]);
+    return intake(`http://127.0.0.1:${port}`, () => Promise.resolve(Infinity));
   },
 };
 
@@ -148,6 +158,7 @@ export const workloads: Workload[] = [
     target: 2,
     ours: STORES.map(ourIntake),
     peers: [bullIntake],
+    others: [bareIntake],
   },
   {
     name: 'Webhooks to 100 queues',

@@ -24,18 +24,23 @@ local function isPaced()
   return pacedAt + input.intervalMs > now
 end
 
--- The want's ready queues as { name, order }, oldest first.
+-- `order` is that of its next record, `read` are its first records, and `run` is the lease that they are going into.
+local function candidateOf(name, order)
+  return { name = name, order = tonumber(order), queue = false, read = false, isRead = false, taken = 0, run = false }
+end
+
+-- The want's ready queues, oldest first.
 local function candidatesOf(want, limit)
   local candidates = {}
   if want.queues then
     for _, name in ipairs(want.queues) do
       local order = redis.call('ZSCORE', READY .. want.lane, name)
-      if order then candidates[#candidates + 1] = { name = name, order = tonumber(order) } end
+      if order then candidates[#candidates + 1] = candidateOf(name, order) end
     end
     table.sort(candidates, function(a, b) return a.order < b.order end)
   else
     local ready = redis.call('ZRANGE', READY .. want.lane, 0, limit - 1, 'WITHSCORES')
-    for at = 1, #ready, 2 do candidates[#candidates + 1] = { name = ready[at], order = tonumber(ready[at + 1]) } end
+    for at = 1, #ready, 2 do candidates[#candidates + 1] = candidateOf(ready[at], ready[at + 1]) end
   end
   return candidates
 end
@@ -52,12 +57,13 @@ local function sink(heap)
   heap[at] = entry
 end
 
--- The candidate's first record that is not taken. The first read is of one, and the next of a few small ones.
--- From there they double, so little is read in vain.
-local function peek(candidate)
+-- The candidate's first record that is not taken. The first read is of two at most, and the next of its `share`
+-- of the claim if they are small. From there they double, so little is read in vain.
+local function peek(candidate, share)
   local taken, read = candidate.taken, candidate.read
   if taken == #read and not candidate.isRead then
-    local wanted = taken == 0 and 1 or math.min(math.max(taken, math.floor(2048 / #read[taken])), 128)
+    local wanted = taken == 0 and math.min(share, 2) or math.max(taken, math.min(share, math.floor(2048 / #read[taken])))
+    wanted = math.min(wanted, 128)
     local more = redis.call('LRANGE', candidate.queue.list, score(taken), score(taken + wanted - 1))
     for index = 1, #more do read[taken + index] = more[index] end
     candidate.isRead = #more < wanted
@@ -71,17 +77,18 @@ local function serve(want, horizon)
   if input.intervalMs > 0 then limit = math.min(limit, math.floor(tuning.catchUpMs / input.intervalMs) + 1) end
   local heap, visited, runs = candidatesOf(want, limit), {}, {}
   local messages, bytes = 0, 0
+  local share = math.min(want.run, math.ceil(tuning.claimMessages / #heap) + 1)
 
   local function hasRoom(candidate, mayJoinRun)
     local queue = candidate.queue
     if queue.state.paused or queue.lane ~= want.lane or dueAt(queue) > now then return false end
     if mayJoinRun and candidate.run and #candidate.run < candidate.run.limit then return true end
-    candidate.run = nil
+    candidate.run = false
     return queue.state.leases < queue.concurrency and #runs < want.leases
   end
 
   local function take(candidate)
-    local record = peek(candidate)
+    local record = peek(candidate, share)
     if not record then return false end
     local size, _, arrivedAt, attempts = struct.unpack(HEADER, record)
     if not hasRoom(candidate, attempts == 0) then return false end
@@ -111,10 +118,10 @@ local function serve(want, horizon)
     end
     local candidate = heap[1]
     if not candidate.queue then
-      candidate.queue, candidate.read, candidate.taken = open(candidate.name), {}, 0
+      candidate.queue, candidate.read = open(candidate.name), {}
       visited[#visited + 1] = candidate
     end
-    local following = take(candidate) and hasRoom(candidate, true) and peek(candidate)
+    local following = take(candidate) and hasRoom(candidate, true) and peek(candidate, share)
     if following then
       candidate.order = orderOf(following)
     else

@@ -116,13 +116,15 @@ export class SqliteStore implements Store {
   }
 
   async removeDeadLetters(positions: number[], replay: boolean): Promise<number> {
+    const firstPlace = this.reserve(replay ? positions.length : 0);
     const removed = await this.edit(async (sql) => {
       const letters = await sql<Queued & { position: number }>(
         `DELETE FROM dead WHERE position IN (SELECT value FROM json_each(?))
          RETURNING position, letter ->> 'queue' AS queue, record`,
         [JSON.stringify(positions)],
       );
-      if (replay) await insertMessages(sql, this.stamped(letters.sort((a, b) => a.position - b.position)));
+      letters.sort((a, b) => a.position - b.position);
+      if (replay) await insertMessages(sql, stamped(letters, firstPlace));
       return letters.length;
     });
     if (!replay) this.backlog -= removed;
@@ -175,7 +177,8 @@ export class SqliteStore implements Store {
   }
 
   private async insert(messages: NewMessage[]): Promise<void> {
-    const queued = this.stamped(split(encode(messages)).map((record, at) => ({ queue: messages[at]!.queue, record })));
+    const records = split(encode(messages)).map((record, at) => ({ queue: messages[at]!.queue, record }));
+    const queued = stamped(records, this.reserve(records.length));
     const keys = messages.filter((it) => it.idempotencyKey).map((it) => [keyOf(it), it.id]);
     if (keys.length === 0) return insertMessages(this.database.writeOne.bind(this.database), queued);
     await this.database.write(async (sql) => {
@@ -187,11 +190,10 @@ export class SqliteStore implements Store {
     });
   }
 
-  /** Gives the records their places at the end of the order of arrival, and a clean slate. */
-  private stamped(messages: Queued[]): Queued[] {
-    const now = clock();
-    for (const { record } of messages) stamp(record, ++this.order, now);
-    return messages;
+  /** Returns the first of some new places. Start the write in the same turn, so that places are committed in order. */
+  private reserve(places: number): number {
+    this.order += places;
+    return this.order - places + 1;
   }
 
   private async edit<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
@@ -216,6 +218,12 @@ export class SqliteStore implements Store {
       now: clock(),
     }));
   }
+}
+
+function stamped(messages: Queued[], firstPlace: number): Queued[] {
+  const now = clock();
+  messages.forEach(({ record }, index) => stamp(record, firstPlace + index, now));
+  return messages;
 }
 
 async function editState(sql: Sql, name: string, edit: (state: QueueState) => void): Promise<void> {
