@@ -1,7 +1,6 @@
 import { exposeMetrics, SETTINGS, type Status } from '@evenkeel/service';
 import { Inject, Injectable } from '@nestjs/common';
 import { Registry } from 'prom-client';
-import { reservedCalls, usedCalls } from './cache/budget';
 import { RatesCache } from './cache/rates-cache';
 import type { Settings } from './settings';
 
@@ -17,8 +16,8 @@ export class RatesStatus implements Status {
     exposeMetrics(registry, {
       rates_eager: ['1 while rates are refreshed, 0 while lazy.', () => Number(refresher.mode === 'eager')],
       rates_age_seconds: ['The age of the snapshot; 0 before the first.', () => (cache.ageMs ?? 0) / 1000],
-      rates_quota_used: ['Upstream calls in the last 24 hours.', () => usedCalls(ledger.budget, ledger.nowMs())],
-      rates_quota_reserved: ['Calls held for when Redis is away.', () => reservedCalls(ledger.budget)],
+      rates_quota_used: ['Upstream calls in the last 24 hours.', () => ledger.quota.used],
+      rates_quota_reserved: ['Calls held for when Redis is away.', () => ledger.quota.reserved],
       rates_quota_limit: ['The most upstream calls in any 24 hours.', () => options.rules.dailyQuota],
       rates_upstream_failures: ['Upstream calls that have failed since the last good one.', () => this.failures],
       rates_store_up: ['1 while calls can be recorded.', () => Number(refresher.storeError === undefined)],
@@ -30,8 +29,7 @@ export class RatesStatus implements Status {
   stats(): object {
     const { refresher, options, ageMs, served, waiting } = this.cache;
     const { ledger, mode, nextCallAtMs, storeError } = refresher;
-    const { budget, schedule } = ledger;
-    const { lastError } = schedule;
+    const { lastError } = ledger.schedule;
     const nowMs = ledger.nowMs();
     const willCall = mode === 'eager' && nextCallAtMs !== Infinity;
     return {
@@ -39,7 +37,7 @@ export class RatesStatus implements Status {
       mode,
       ageMs: ageMs ?? null,
       expirationMs: options.rules.expirationMs,
-      quota: { used: usedCalls(budget, nowMs), reserved: reservedCalls(budget), limit: options.rules.dailyQuota },
+      quota: ledger.quota,
       nextRefreshAt: willCall ? new Date(Math.max(nowMs, nextCallAtMs)) : null,
       failures: this.failures,
       lastError: lastError ? { at: new Date(lastError.atMs), kind: lastError.kind, message: lastError.message } : null,

@@ -14,6 +14,7 @@ export interface Reserve {
   reported: number;
 }
 
+/** Every instant in it is in steady time. */
 export interface Budget {
   spent: Spent;
   /** By instance. */
@@ -42,6 +43,8 @@ export function spend(spent: Spent, startsMs: number[], nowMs: number, { waitMs 
 /** All that either copy knows of. This is how instances restore what a store has lost. */
 export const union = (one: Spent, other: Spent, nowMs: number): Spent => combine(one, other, nowMs, Math.max);
 
+export const lastCallAtMs = (spent: Spent, { waitMs }: Rules): number => (spent.at(-1)?.[0] ?? 0) - waitMs;
+
 export const usedCalls = ({ spent }: Budget, nowMs: number): number =>
   spent.reduce((sum, [atMs, calls]) => (atMs + DAY_MS > nowMs ? sum + calls : sum), 0);
 
@@ -66,8 +69,8 @@ function roomAtMs(budget: Budget, quota: number, wanted: number, thenEveryMs: nu
 }
 
 /** A regular refresh needs only room for itself. A call that comes sooner must leave room for all the regular ones. */
-export function affordableAtMs(budget: Budget, lastCallAtMs: number, { dailyQuota, refreshMs }: Rules): number {
-  const regularMs = Math.max(lastCallAtMs + refreshMs, roomAtMs(budget, dailyQuota, 1, DAY_MS * 2));
+export function affordableAtMs(budget: Budget, calledAtMs: number, { dailyQuota, refreshMs }: Rules): number {
+  const regularMs = Math.max(calledAtMs + refreshMs, roomAtMs(budget, dailyQuota, 1, DAY_MS * 2));
   return Math.min(regularMs, roomAtMs(budget, dailyQuota, 1, refreshMs));
 }
 

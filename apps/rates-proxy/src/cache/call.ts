@@ -26,6 +26,12 @@ export interface Quote {
   ask?: string;
 }
 
+export interface Answer {
+  quotes: Quote[];
+  /** By the upstream's clock, if it told. */
+  sentAtMs?: number;
+}
+
 /** A finished call to the upstream, as it is stored. The newest one that has quotes is the snapshot. */
 export interface Call {
   /** Replicas that have lost their store may call in the same millisecond, so the time alone will not do. */
@@ -34,6 +40,10 @@ export interface Call {
   source: string;
   /** When it began, by the store's clock. */
   atMs: number;
+  /** The same in steady time. */
+  steadyAtMs: number;
+  /** How far the store's clock was behind the upstream's, and so how much older the quotes are than they look. */
+  behindMs?: number;
   durationMs: number;
   failure?: Failure;
   /** A line for each quote. A day of them is kept, and one text takes a fraction of the memory of its objects. */

@@ -2,7 +2,7 @@ import { MAX_CALLS_KEPT } from '../store/store';
 import type { Call } from './call';
 import { pastRate, type Quoting } from './snapshot';
 
-/** The calls of the last `spanMs`, whichever instance made them. */
+/** The calls of the last `spanMs`, whichever instance made them. It goes by steady time. */
 export class History {
   /** Oldest first. */
   private readonly calls: Call[] = [];
@@ -16,13 +16,13 @@ export class History {
   add(call: Call): void {
     const { calls } = this;
     if (calls.findLast(({ id }) => id === call.id)) return;
-    const before = calls.findLastIndex(({ atMs }) => atMs <= call.atMs);
+    const before = calls.findLastIndex(({ steadyAtMs }) => steadyAtMs <= call.steadyAtMs);
     calls.splice(before + 1, 0, call);
-    while (calls.length > MAX_CALLS_KEPT || calls[0]!.atMs < call.atMs - this.spanMs) calls.shift();
+    while (calls.length > MAX_CALLS_KEPT || calls[0]!.steadyAtMs < call.steadyAtMs - this.spanMs) calls.shift();
   }
 
   callsUntil(nowMs: number): Call[] {
-    return this.calls.filter(({ atMs }) => atMs >= nowMs - this.spanMs);
+    return this.calls.filter(({ steadyAtMs }) => steadyAtMs >= nowMs - this.spanMs);
   }
 
   /** As JSON, oldest first. A rate that several calls brought is there once. */

@@ -1,15 +1,28 @@
 import type { Store } from '../store/store';
-import { liveReserves, renew, spend, union, type Budget, type Reserve } from './budget';
+import {
+  affordableAtMs,
+  lastCallAtMs,
+  liveReserves,
+  renew,
+  reservedCalls,
+  spend,
+  union,
+  usedCalls,
+  type Budget,
+  type Reserve,
+} from './budget';
 import type { Call } from './call';
 import type { Clock } from './clock';
 import { DAY_MS, type Rules } from './rules';
 import { beginCall, endCall, merge, NEVER_CALLED, type Schedule } from './schedule';
+import { SteadyTime, type Steps } from './steady-time';
 
 const FORMAT = 1;
 
 /** The stored text. Instances that ask for different currencies have a schedule each, and one budget. */
 interface Page extends Budget {
   format: number;
+  steps?: Steps;
   schedules: Record<string, Schedule>;
 }
 
@@ -31,12 +44,13 @@ export class Ledger {
   /** The store's clock less ours. It lies between these two, which are a round trip apart. */
   offsetMs = { least: 0, most: 0 };
 
+  private readonly steady: SteadyTime;
   private page = BLANK;
   private text = '';
   private cursor = '0';
   private reserve: Reserve = { calls: 0, untilMs: 0, reported: 0 };
   private leaving = false;
-  /** What the store has yet to hear of: when the reserve was drawn on, and how calls ended. */
+  /** What the store has yet to hear of: when, in steady time, the reserve was drawn on, and how calls ended. */
   private drawnAtMs: number[] = [];
   private unsent: Call[] = [];
   private lastGood: Call | undefined;
@@ -44,15 +58,33 @@ export class Ledger {
   constructor(
     private readonly options: LedgerOptions,
     private readonly onCall: (call: Call) => void,
-  ) {}
+  ) {
+    this.steady = new SteadyTime(options.clock, options.instance !== undefined);
+  }
 
   /** The store's time, or a little less. */
   nowMs(): number {
     return Math.floor(this.options.clock.now() + this.offsetMs.least);
   }
 
-  get budget(): Budget {
-    return this.report(this.page, this.nowMs());
+  steadyNowMs(): number {
+    return this.steady.nowMs(this.nowMs());
+  }
+
+  /** The store's clock less steady time. */
+  get stepsMs(): number {
+    return this.steady.stepsMs;
+  }
+
+  get quota(): { used: number; reserved: number; limit: number } {
+    const nowMs = this.steadyNowMs();
+    const budget = this.report(this.page, nowMs);
+    return { used: usedCalls(budget, nowMs), reserved: reservedCalls(budget), limit: this.options.rules.dailyQuota };
+  }
+
+  /** When the budget next pays for a call. */
+  get affordableAtMs(): number {
+    return this.roomAtMs(this.report(this.page, this.steadyNowMs())) + this.stepsMs;
   }
 
   /** When the reserve next pays for a call. It is for regular refreshes: retries would drain it in minutes. */
@@ -60,25 +92,29 @@ export class Ledger {
     const { calls, untilMs } = this.reserve;
     const { refreshMs, waitMs } = this.options.rules;
     const atMs = (this.drawnAtMs.at(-1) ?? -Infinity) + refreshMs;
-    return calls > 0 && Math.max(atMs, this.nowMs()) + waitMs < untilMs ? atMs : Infinity;
+    const nowMs = this.steadyNowMs();
+    return calls > 0 && Math.max(atMs, nowMs) + waitMs < untilMs ? this.nowMs() + atMs - nowMs : Infinity;
   }
 
   /**
-   * Exchanges news with the store, and records a call if `claims` asks for one. Of the instances that claim at once,
-   * one succeeds, and the others are asked again. Returns the call's schedule, now safe in the store.
+   * Exchanges news with the store, and records a call if one is wanted and affordable. Of the instances that claim at
+   * once, one succeeds, and the others are asked again. Returns the call's schedule, now safe in the store.
    */
-  async sync(claims: (budget: Budget, nowMs: number) => boolean): Promise<Schedule | undefined> {
+  async sync(wantsCall: (nowMs: number) => boolean): Promise<Schedule | undefined> {
     const { store, rules, random, source, instance } = this.options;
     for (;;) {
       const { stored, nowMs } = await this.read();
-      let budget = this.report(this.page, nowMs);
-      if (instance !== undefined) budget = this.renewReserve(budget, instance, nowMs);
+      const steadyMs = nowMs - this.stepsMs;
+      let budget = this.report(this.page, steadyMs);
+      if (instance !== undefined) budget = this.renewReserve(budget, instance, steadyMs);
 
-      const begun = claims(budget, nowMs) ? beginCall(this.schedule, nowMs, rules, random) : undefined;
+      const claims = wantsCall(nowMs) && this.roomAtMs(budget) <= steadyMs;
+      const begun = claims ? beginCall(this.schedule, nowMs, rules, random) : undefined;
       const schedules = Object.entries({ ...this.page.schedules, [source]: begun ?? this.schedule });
       const page: Page = {
         format: FORMAT,
-        spent: spend(budget.spent, begun ? [nowMs] : [], nowMs, rules),
+        steps: this.steady.steps,
+        spent: spend(budget.spent, begun ? [steadyMs] : [], steadyMs, rules),
         reserves: budget.reserves,
         schedules: Object.fromEntries(schedules.filter(([, it]) => it.calledAtMs + DAY_MS > nowMs)),
       };
@@ -100,7 +136,7 @@ export class Ledger {
   draw(): Schedule {
     const nowMs = this.nowMs();
     this.reserve = { ...this.reserve, calls: this.reserve.calls - 1 };
-    this.drawnAtMs.push(nowMs);
+    this.drawnAtMs.push(this.steadyNowMs());
     return (this.schedule = beginCall(this.schedule, nowMs, this.options.rules, this.options.random));
   }
 
@@ -118,15 +154,16 @@ export class Ledger {
   }
 
   private async read(): Promise<{ stored: string; nowMs: number }> {
-    const { store, clock, source } = this.options;
-    const askedAtMs = clock.now();
+    const { store, clock, source, rules } = this.options;
+    const [askedAtMs, askedAtUptimeMs] = [clock.now(), clock.uptimeMs()];
     const { nowMs, ledger, calls, cursor } = await store.read(this.cursor);
     // The store's reading is cut to a whole millisecond.
     this.offsetMs = { least: nowMs - clock.now(), most: nowMs + 1 - askedAtMs };
 
+    const page = ledger === this.text ? this.page : parsePage(ledger);
+    this.steady.observe(nowMs, askedAtUptimeMs, page.steps, lastCallAtMs(page.spent, rules));
     if (ledger !== this.text) {
-      const page = parsePage(ledger);
-      this.page = { ...page, spent: union(page.spent, this.page.spent, nowMs) };
+      this.page = { ...page, spent: union(page.spent, this.page.spent, nowMs - this.stepsMs) };
       this.text = ledger;
     }
     const stored = this.page.schedules[source] ?? NEVER_CALLED;
@@ -142,6 +179,11 @@ export class Ledger {
     const isLost = lastGood?.atMs === this.schedule.freshAtMs && stored.freshAtMs < lastGood.atMs;
     if (isLost && lastGood.atMs + DAY_MS > nowMs && !this.unsent.includes(lastGood)) this.unsent.push(lastGood);
     return { stored: ledger, nowMs };
+  }
+
+  private roomAtMs(budget: Budget): number {
+    const { rules } = this.options;
+    return affordableAtMs(budget, lastCallAtMs(budget.spent, rules), rules);
   }
 
   private take(call: Call): void {

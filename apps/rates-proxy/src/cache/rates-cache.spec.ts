@@ -1,6 +1,5 @@
 import { DEFAULT_RULES, World } from '../simulation/world.fixture';
-import { reservedCalls, usedCalls } from './budget';
-import { HOUR_MS, MINUTE_MS } from './rules';
+import { DAY_MS, HOUR_MS, MINUTE_MS } from './rules';
 
 const SECOND_MS = 1000;
 
@@ -28,10 +27,7 @@ async function awaited(world, outcome) {
 }
 
 const gapsOf = ({ callsAtMs }) => callsAtMs.slice(1).map((atMs, index) => atMs - callsAtMs[index]);
-const budgetOf = ({ cache: { refresher } }) => ({
-  used: usedCalls(refresher.ledger.budget, refresher.ledger.nowMs()),
-  reserved: reservedCalls(refresher.ledger.budget),
-});
+const budgetOf = ({ cache: { refresher } }) => ({ ...refresher.ledger.quota, limit: undefined });
 
 describe('one instance', () => {
   test('turns lazy when its snapshot goes unread, and one read earns one refresh', async () => {
@@ -132,19 +128,78 @@ describe('one instance', () => {
     expect(world.read(instance)).toHaveProperty('rates');
   });
 
-  test.each([-HOUR_MS, -2 * MINUTE_MS, HOUR_MS])('a clock that is moved by %i ms adds no life', async (stepMs) => {
-    const { world, instance } = await started();
-    await traffic(world, [instance], 3 * MINUTE_MS);
-    world.storeSkewMs = stepMs;
-    expect(await traffic(world, [instance], 10 * MINUTE_MS)).toBe(0);
-    world.fault = 'network';
-    world.storeSkewMs += stepMs;
-    await traffic(world, [instance], 5 * MINUTE_MS);
-    expect(await awaited(world, world.read(instance))).toHaveProperty('cause');
+  test.each([-HOUR_MS, -2 * MINUTE_MS, 30 * SECOND_MS])(
+    'a clock that is moved by %i ms adds no life',
+    async (stepMs) => {
+      const { world, instance } = await started();
+      await traffic(world, [instance], 3 * MINUTE_MS);
+      world.storeSkewMs = stepMs;
+      expect(await traffic(world, [instance], 10 * MINUTE_MS)).toBe(0);
+      world.fault = 'network';
+      world.storeSkewMs += stepMs;
+      await traffic(world, [instance], 5 * MINUTE_MS);
+      expect(await awaited(world, world.read(instance))).toHaveProperty('cause');
+    },
+  );
+});
+
+describe.each([1, 3])('a clock that steps, with %i running', (replicas) => {
+  test.each([DAY_MS, -DAY_MS, 30 * DAY_MS])(
+    'by %i ms and back, frees no call and keeps the history',
+    async (stepMs) => {
+      const { world, instances, refresher } = await started({ replicas });
+      for (const skewMs of [0, stepMs, 0]) {
+        world.storeSkewMs = skewMs;
+        await traffic(world, instances, 10 * MINUTE_MS);
+      }
+      expect(await traffic(world, instances, 10 * SECOND_MS)).toBe(0);
+      for (const instance of instances) expect(budgetOf(instance).used).toBe(world.callsAtMs.length);
+      expect(refresher.history.callsUntil(refresher.ledger.steadyNowMs())).toHaveLength(world.callsAtMs.length);
+    },
+  );
+
+  test('ahead during a call puts off no retry', async () => {
+    const { world, instances } = await started({ replicas, fault: 'timeout' });
+    world.falseSleepMs = DAY_MS;
+    world.fault = undefined;
+    await traffic(world, instances, 30 * SECOND_MS);
+    expect(await traffic(world, instances, MINUTE_MS)).toBe(0);
+  });
+
+  test('back hides no age of the rates that come then', async () => {
+    const { world, instances, instance } = await started({ replicas });
+    world.storeSkewMs = -HOUR_MS;
+    world.lagMs = 3 * MINUTE_MS;
+    await traffic(world, instances, 10 * MINUTE_MS);
+    expect(world.read(instance).lifeMs).toBeLessThanOrEqual(2 * MINUTE_MS);
   });
 });
 
+test.each([DAY_MS, -4 * MINUTE_MS])(
+  'a step of %i ms between two runs frees no call and adds no life',
+  async (stepMs) => {
+    const { world, instance } = await started();
+    instance.kill();
+    await world.advance(6 * MINUTE_MS);
+    world.storeSkewMs = stepMs;
+    world.fault = 'network';
+    const next = world.start({ lone: true });
+    await world.advance(SECOND_MS);
+    expect(await awaited(world, world.read(next))).toHaveProperty('cause');
+    await world.advance(SECOND_MS);
+    expect(budgetOf(next).used).toBe(world.callsAtMs.length);
+  },
+);
+
 describe('replicas', () => {
+  test('whose own clocks are set ahead keep their snapshot', async () => {
+    const { world, instances } = await started({ replicas: 2 });
+    world.falseSleepMs = HOUR_MS;
+    await world.advance(6 * SECOND_MS);
+    expect(await traffic(world, instances, 3 * MINUTE_MS)).toBe(0);
+    expect(world.callsAtMs).toHaveLength(1);
+  });
+
   test('that start together make one call, and no more while nobody reads', async () => {
     const { world, instances } = await started({ replicas: 5 });
     await world.advance(HOUR_MS);

@@ -1,4 +1,3 @@
-import { usedCalls } from './budget';
 import { Refresher, type RefresherOptions } from './refresher';
 import { isUnderWay } from './schedule';
 import { isIdentity, Snapshot, type Rate } from './snapshot';
@@ -117,8 +116,7 @@ export class RatesCache {
 
     if (storeError !== undefined) causes.push(`The store is away, so calls cannot be recorded: ${storeError}`);
     else if (nextCallAtMs > Math.max(dueAtMs, ledger.nowMs())) {
-      const used = usedCalls(ledger.budget, ledger.nowMs());
-      causes.push(`The daily quota has no call to spare: ${used} of ${dailyQuota} are used.`);
+      causes.push(`The daily quota has no call to spare: ${ledger.quota.used} of ${dailyQuota} are used.`);
     }
     return causes.join(' ') || undefined;
   }

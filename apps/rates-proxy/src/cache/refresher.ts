@@ -1,11 +1,11 @@
 import { messageOf, type Log } from '@evenkeel/logging';
-import { affordableAtMs, type Budget } from './budget';
-import { packQuotes, type Call, type Failure, type Quote } from './call';
+import { packQuotes, type Answer, type Call, type Failure } from './call';
 import { History } from './history';
 import { Ledger, type LedgerOptions } from './ledger';
 import { isFuture } from './rules';
 import { dueAtMs, isUnderWay, isWanted, noteRead, type Schedule } from './schedule';
 import { Snapshot, type Quoting } from './snapshot';
+import { STEP_MS } from './steady-time';
 
 /** How often to look for the end of another instance's call, without and with clients who wait for it. */
 const CALL_POLL_MS = 1000;
@@ -14,7 +14,7 @@ const MIN_PAUSE_MS = 5;
 
 export interface RefresherOptions extends LedgerOptions {
   /** Settles within `rules.waitMs`, or once aborted, and never rejects. */
-  fetchQuotes(signal: AbortSignal): Promise<Quote[] | Failure>;
+  fetchQuotes(signal: AbortSignal): Promise<Answer | Failure>;
   quoting: Quoting;
   historyMs: number;
   /** How often to look for what other instances have stored. */
@@ -104,7 +104,7 @@ export class Refresher {
     const { ledger } = this;
     const { log } = this.options;
     try {
-      const begun = await ledger.sync((budget, nowMs) => this.wantsCall(nowMs) && this.affordableAtMs(budget) <= nowMs);
+      const begun = await ledger.sync((nowMs) => this.wantsCall(nowMs));
       if (this.storeError !== undefined) log.info('store is back');
       this.storeError = undefined;
       this.starting = false;
@@ -134,52 +134,54 @@ export class Refresher {
     return isDue && isWanted(ledger.schedule, nowMs, rules) && !this.calling && !this.stopping.signal.aborted;
   }
 
-  private affordableAtMs(budget: Budget): number {
-    return affordableAtMs(budget, this.ledger.schedule.calledAtMs, this.options.rules);
-  }
-
   private async call(begun: Schedule): Promise<void> {
-    const { clock, source, instance = source, log } = this.options;
-    const startMs = clock.now();
-    const answer = this.dropExpired(await this.options.fetchQuotes(this.stopping.signal));
+    const { clock, rules, source, instance = source, log } = this.options;
     const atMs = begun.calledAtMs;
-    const call = {
-      id: `${instance}-${atMs.toString(36)}`,
-      source,
-      atMs,
-      durationMs: Math.round(clock.now() - startMs),
-    };
-    if (Array.isArray(answer)) {
-      log.info('rates fetched', { quotes: answer.length, durationMs: call.durationMs });
-      this.ledger.end(begun, { ...call, quotes: packQuotes(answer) });
-      this.adoptNewest();
-    } else {
-      log.warn('upstream call failed', { kind: answer.kind, error: answer.message, failures: begun.failures });
-      this.ledger.end(begun, { ...call, failure: answer });
-    }
+    const steadyAtMs = Math.min(atMs - this.ledger.stepsMs, this.ledger.steadyNowMs());
+    const startMs = clock.now();
+    const answer = await this.options.fetchQuotes(this.stopping.signal);
+    // The backoff counts from the end of a call, which a clock that is set ahead meanwhile must not put off.
+    const durationMs = Math.min(rules.waitMs, Math.round(clock.now() - startMs));
+    const outcome = 'quotes' in answer ? this.dropExpired(answer, atMs + durationMs) : { failure: answer };
+    const { failure } = outcome;
+    if (failure)
+      log.warn('upstream call failed', { kind: failure.kind, error: failure.message, failures: begun.failures });
+    else log.info('rates fetched', { durationMs });
+
+    const id = `${instance}-${steadyAtMs.toString(36)}`;
+    this.ledger.end(begun, { id, source, atMs, steadyAtMs, durationMs, ...outcome });
+    this.adoptNewest();
     this.calling = undefined;
     void this.step();
   }
 
-  private dropExpired(answer: Quote[] | Failure): Quote[] | Failure {
-    if (!Array.isArray(answer)) return answer;
-    const oldestMs = this.ledger.nowMs() - this.options.rules.expirationMs;
-    const live = answer.filter(({ publishedAtMs }) => publishedAtMs > oldestMs);
-    if (live.length > 0) return live;
-    return { kind: 'stale', message: 'The upstream sent only stale rates, or its clock and ours differ.' };
+  private dropExpired({ quotes, sentAtMs = 0 }: Answer, nowMs: number): Pick<Call, 'quotes' | 'behindMs' | 'failure'> {
+    const behindMs = Math.max(0, sentAtMs - nowMs);
+    const oldestMs = nowMs + behindMs - this.options.rules.expirationMs;
+    const live = quotes.filter(({ publishedAtMs }) => publishedAtMs > oldestMs);
+    if (live.length > 0) return { quotes: packQuotes(live), behindMs };
+    return { failure: { kind: 'stale', message: 'The upstream sent only stale rates, or its clock and ours differ.' } };
   }
 
   private take(call: Call): void {
-    const nowMs = this.ledger.nowMs();
+    const { newest } = this;
+    const nowMs = this.ledger.steadyNowMs();
     this.history.add(call);
-    if (call.failure || isFuture(call.atMs, nowMs)) return;
-    if (!this.newest || call.atMs > this.newest.atMs || isFuture(this.newest.atMs, nowMs)) this.newest = call;
+    if (call.failure || isFuture(call.steadyAtMs, nowMs)) return;
+    if (!newest || call.steadyAtMs > newest.steadyAtMs || isFuture(newest.steadyAtMs, nowMs)) this.newest = call;
   }
 
-  /** Apart from `take`, since a start reads a day of calls and needs only the last as a snapshot. */
+  /**
+   * Apart from `take`, since a start reads a day of calls and needs only the last as a snapshot. Its age is the greater
+   * of those by the store's clock and by steady time, and is taken anew once a step ahead has proved false.
+   */
   private adoptNewest(): void {
-    if (!this.newest || this.newest.id === this.snapshot?.id) return;
-    this.snapshot = new Snapshot(this.newest, this.options.quoting, this.ledger.offsetMs.most);
+    const { newest, snapshot, ledger } = this;
+    if (!newest) return;
+    const setBackMs = Math.max(0, newest.atMs - newest.steadyAtMs - ledger.stepsMs);
+    const offsetMs = ledger.offsetMs.most + setBackMs;
+    if (newest.id === snapshot?.id && offsetMs > snapshot.offsetMs - 2 * STEP_MS) return;
+    this.snapshot = new Snapshot(newest, this.options.quoting, offsetMs);
   }
 
   private review(): void {
@@ -187,7 +189,7 @@ export class Refresher {
     const { rules } = this.options;
     const { schedule } = ledger;
     const nowMs = ledger.nowMs();
-    const paidAtMs = this.storeError === undefined ? this.affordableAtMs(ledger.budget) : ledger.drawableAtMs;
+    const paidAtMs = this.storeError === undefined ? ledger.affordableAtMs : ledger.drawableAtMs;
     this.nextCallAtMs = Math.max(dueAtMs, paidAtMs);
 
     const isActive = this.readAtMs !== undefined || isWanted(schedule, nowMs, rules);

@@ -55,7 +55,7 @@ test('a history is in order and within its span, with each rate once', () => {
     failed,
     priced('3', 14_000),
   ]) {
-    history.add(call);
+    history.add({ ...call, steadyAtMs: call.atMs });
   }
   expect(history.ratesUntil(15_000, 'USDEUR').map((json) => JSON.parse(json).price)).toEqual([2, 3]);
   expect(history.callsUntil(19_000).map(({ atMs }) => atMs)).toEqual([12_000, 13_000, 14_000]);

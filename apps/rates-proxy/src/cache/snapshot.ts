@@ -39,13 +39,18 @@ function unit(pair: string, publishedAtMs: number, { hasSpread }: Quoting): Quot
   return hasSpread ? { pair, publishedAtMs, price: '1', bid: '1', ask: '1' } : { pair, publishedAtMs, price: '1' };
 }
 
+type Timing = Pick<Call, 'atMs' | 'behindMs'>;
+
+const bornAtMs = ({ atMs, behindMs = 0 }: Timing, publishedAtMs: number): number =>
+  Math.min(atMs, publishedAtMs - behindMs);
+
 /** The rate of a pair by one call, whose quotes `find` looks up. */
-function rateOf(pair: string, atMs: number, quoting: Quoting, find: (pair: string) => Quote | undefined): Rate | null {
+function rateOf(pair: string, call: Timing, quoting: Quoting, find: (pair: string) => Quote | undefined): Rate | null {
   const { base } = quoting;
   const [from, to] = [pair.slice(0, 3), pair.slice(3)];
   const derived = base !== undefined && from !== base && from !== to;
   let quote: Quote | undefined;
-  if (from === to) quote = unit(pair, atMs, quoting);
+  if (from === to) quote = unit(pair, call.atMs + (call.behindMs ?? 0), quoting);
   else if (!derived) quote = find(pair);
   else {
     const [first, second] = [find(base + from), to === base ? unit(pair, Infinity, quoting) : find(base + to)];
@@ -62,11 +67,11 @@ function rateOf(pair: string, atMs: number, quoting: Quoting, find: (pair: strin
     `"price":${price},"timestamp":"${timestamp}"`,
     derived ? ',"derived":true}' : '}',
   ].join('');
-  return { price, timestamp, derived, bornAtMs: Math.min(atMs, publishedAtMs), json };
+  return { price, timestamp, derived, bornAtMs: bornAtMs(call, publishedAtMs), json };
 }
 
-export const pastRate = (pair: string, { atMs, quotes = '' }: Call, quoting: Quoting): Rate | null =>
-  rateOf(pair, atMs, quoting, (it) => findQuote(quotes, it));
+export const pastRate = (pair: string, call: Call, quoting: Quoting): Rate | null =>
+  rateOf(pair, call, quoting, (it) => findQuote(call.quotes ?? '', it));
 
 /** The rates of one good call. Each is serialized once, when it is first asked for. */
 export class Snapshot {
@@ -76,27 +81,26 @@ export class Snapshot {
   /** That of its youngest rate. */
   readonly bornAtMs: number;
 
-  private readonly atMs: number;
   private readonly rates = new Map<string, Rate | null>();
 
   /** `offsetMs` turns this process's time into the store's. It is fixed here, so no clock that is set back adds life. */
   constructor(
-    { id, atMs, quotes = '' }: Pick<Call, 'id' | 'atMs' | 'quotes'>,
+    private readonly call: Timing & Pick<Call, 'id' | 'quotes'>,
     private readonly quoting: Quoting,
     readonly offsetMs: number,
   ) {
+    const { id, quotes = '' } = call;
     const unpacked = unpackQuotes(quotes);
     this.id = id;
-    this.atMs = atMs;
     this.etag = `"${id}"`;
     this.quotes = new Map(unpacked.map((quote) => [quote.pair, quote]));
-    this.bornAtMs = Math.min(atMs, Math.max(...unpacked.map((quote) => quote.publishedAtMs)));
+    this.bornAtMs = bornAtMs(call, Math.max(...unpacked.map((quote) => quote.publishedAtMs)));
   }
 
   rate(pair: string): Rate | null {
     let rate = this.rates.get(pair);
     if (rate === undefined) {
-      rate = rateOf(pair, this.atMs, this.quoting, (it) => this.quotes.get(it));
+      rate = rateOf(pair, this.call, this.quoting, (it) => this.quotes.get(it));
       this.rates.set(pair, rate);
     }
     return rate;

@@ -1,6 +1,7 @@
 import { CURRENT_CURRENCIES, ONE_FRAME_CURRENCIES } from '@evenkeel/currencies';
 import { freePort, listen } from '@evenkeel/testing';
 import { createServer } from 'node:http';
+import { createServer as createTcpServer } from 'node:net';
 import { startMock } from '../service.fixture';
 import { frankfurter } from './frankfurter';
 import { oneFrame } from './one-frame';
@@ -8,16 +9,21 @@ import { openExchangeRates } from './open-exchange-rates';
 import { Upstream } from './upstream';
 
 const defaults = { provider: oneFrame, key: 'demo', currencies: ['EUR', 'JPY', 'USD'], waitMs: 20_000 };
-const fetchQuotes = (options) => new Upstream({ ...defaults, ...options }).fetchQuotes(new AbortController().signal);
+
+async function fetchQuotes(options) {
+  const answer = await new Upstream({ ...defaults, ...options }).fetchQuotes(new AbortController().signal);
+  if (answer.quotes) expect(Math.abs(answer.sentAtMs - Date.now())).toBeLessThan(60_000);
+  return answer.quotes ?? answer;
+}
 
 /** What the upstream makes of one answer, and the request that it sent. */
-async function answered(provider, body, { status = 200, root = '', ...options } = {}) {
+async function answered(provider, body, { status = 200, host = '127.0.0.1', root = '', ...options } = {}) {
   let request;
   const server = createServer((incoming, response) => {
     request = incoming;
     response.writeHead(status).end(typeof body === 'string' ? body : JSON.stringify(body));
   });
-  const outcome = await fetchQuotes({ provider, url: `http://127.0.0.1:${await listen(server)}${root}`, ...options });
+  const outcome = await fetchQuotes({ provider, url: `http://${host}:${await listen(server)}${root}`, ...options });
   return { outcome, request };
 }
 
@@ -57,6 +63,40 @@ describe('against the mock', () => {
 test('a closed port is a network failure', async () => {
   const outcome = await fetchQuotes({ url: `http://127.0.0.1:${await freePort()}` });
   expect(outcome).toEqual({ kind: 'network', message: expect.stringContaining('ECONNREFUSED') });
+});
+
+describe('with a proxy in the environment', () => {
+  const environment = process.env;
+  afterEach(() => (process.env = environment));
+
+  /** All that the proxy is sent. It grants a tunnel, and hangs up on the first bytes through it. */
+  async function startProxy() {
+    const heard = [];
+    const server = createTcpServer((socket) =>
+      socket.on('data', (bytes) => {
+        if (heard.push(bytes.toString('latin1')) === 1) socket.write('HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n');
+        else socket.destroy();
+      }),
+    );
+    const url = `http://127.0.0.1:${await listen(server)}`;
+    process.env = { HTTP_PROXY: url, HTTPS_PROXY: url };
+    return heard;
+  }
+
+  // 0.0.0.0 leads to this machine, though it does not count as loopback.
+  test.each(['127.0.0.1', '0.0.0.0'])('a plain upstream at %s is called directly', async (host) => {
+    const heard = await startProxy();
+    const { request } = await answered(oneFrame, [], { host });
+    expect([request.headers.token, heard]).toEqual(['demo', []]);
+  });
+
+  test('an https upstream is called through a tunnel that hides the token, unless it is on loopback', async () => {
+    const [heard, port] = [await startProxy(), await freePort()];
+    expect((await fetchQuotes({ url: `https://127.0.0.1:${port}` })).message).toContain('ECONNREFUSED');
+    await fetchQuotes({ url: `https://0.0.0.0:${port}`, key: 's3cr3t' });
+    expect(heard).toEqual([expect.stringMatching(`^CONNECT 0.0.0.0:${port} `), expect.any(String)]);
+    expect(heard.join()).not.toContain('s3cr3t');
+  });
 });
 
 describe('One-Frame', () => {

@@ -3,7 +3,7 @@ import { isLoopback } from '@evenkeel/service';
 import axios from 'axios';
 import { parse } from 'lossless-json';
 import { createHash } from 'node:crypto';
-import type { Failure, Quote } from '../cache/call';
+import type { Answer, Failure, Quote } from '../cache/call';
 import type { Quoting } from '../cache/snapshot';
 import { pairsOf, type AnswerFault, type Provider } from './provider';
 
@@ -76,7 +76,7 @@ export class Upstream {
     this.source = createHash('sha256').update(identity).digest('hex').slice(0, 12);
   }
 
-  async fetchQuotes(stopping: AbortSignal): Promise<Quote[] | Failure> {
+  async fetchQuotes(stopping: AbortSignal): Promise<Answer | Failure> {
     const { waitMs } = this.options;
     // axios's own timeout misses a body that trickles in.
     const abort = new AbortController();
@@ -85,18 +85,20 @@ export class Upstream {
     stopping.addEventListener('abort', cancel);
     try {
       stopping.throwIfAborted();
-      const { status, data } = await axios.get<string>(this.url.href, {
+      const { status, headers, data } = await axios.get<string>(this.url.href, {
         // A kept connection that the other side has closed would cost a call.
         headers: { ...this.headers, accept: 'application/json', connection: 'close' },
         signal: abort.signal,
         // The token would follow a redirect.
         maxRedirects: 0,
         maxContentLength: MAX_ANSWER_BYTES,
-        proxy: isLoopback(this.url.hostname) ? false : undefined,
+        // A proxy gets a tunnel for https, but could read the token of a plain request.
+        proxy: this.url.protocol === 'https:' && !isLoopback(this.url.hostname) ? undefined : false,
         responseType: 'text',
         validateStatus: null,
       });
-      return this.read(status, parseJson(data));
+      const quotes = this.read(status, parseJson(data));
+      return Array.isArray(quotes) ? { quotes, sentAtMs: Date.parse(String(headers.date)) || undefined } : quotes;
     } catch (error) {
       if (stopping.aborted) return { kind: 'network', message: 'The call was given up as the service stopped.' };
       if (abort.signal.aborted) return this.failure('timeout', `no whole answer in ${waitMs} ms`);

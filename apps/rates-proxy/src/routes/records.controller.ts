@@ -51,7 +51,7 @@ export class RecordsController {
     const { pairs } = readQuery(new URLSearchParams(query).toString(), new Set(this.codes));
     if (pairs.length > 1) throw new Problem(400, 'pair: a history is of one pair');
     const { history, ledger } = this.cache.refresher;
-    return `[${history.ratesUntil(ledger.nowMs(), pairs[0]!).join()}]`;
+    return `[${history.ratesUntil(ledger.steadyNowMs(), pairs[0]!).join()}]`;
   }
 
   @Get('snapshot')
@@ -70,7 +70,7 @@ export class RecordsController {
   @ApiOperation({ summary: 'Upstream calls, newest first, and how many failed in each way.' })
   calls(@Query({ schema: callsQuery }) { limit }: z.output<typeof callsQuery>): object {
     const { history, ledger } = this.cache.refresher;
-    const calls = history.callsUntil(ledger.nowMs()).reverse();
+    const calls = history.callsUntil(ledger.steadyNowMs()).reverse();
     const errors: Record<string, number> = {};
     for (const { failure } of calls) if (failure) errors[failure.kind] = (errors[failure.kind] ?? 0) + 1;
     return {

@@ -2,7 +2,7 @@ import { MinHeap } from '@evenkeel/heap';
 import { createLog } from '@evenkeel/logging';
 import { seededRandom } from '@evenkeel/testing';
 import { setImmediate } from 'node:timers/promises';
-import type { Call, Failure, Quote } from '../cache/call';
+import type { Answer, Call, Failure } from '../cache/call';
 import type { Clock } from '../cache/clock';
 import { RatesCache, type Reading, type Unavailable } from '../cache/rates-cache';
 import { DAY_MS, type Rules } from '../cache/rules';
@@ -38,6 +38,8 @@ export class World {
   storeIs: 'up' | 'away' | 'losing-replies' = 'up';
   /** How far the store's clock is set ahead. */
   storeSkewMs = 0;
+  /** How far the instances' own clocks were set ahead, which they take for a suspension. */
+  falseSleepMs = 0;
   stored = { ledger: '', calls: [] as { id: number; call: Call }[] };
   readonly random: () => number;
 
@@ -76,7 +78,9 @@ export class World {
     let isAlive = true;
     const epochMs = this.nowMs - Math.floor(this.random() * DAY_MS);
     const clock: Clock = {
-      now: () => this.nowMs - epochMs,
+      now: () => this.nowMs - epochMs + this.falseSleepMs,
+      uptimeMs: () => this.nowMs - START_MS,
+      bootId: 'world',
       after: (delayMs, action) => this.after(delayMs, () => isAlive && action()),
     };
     const cache = new RatesCache({
@@ -112,14 +116,15 @@ export class World {
     return most;
   }
 
-  private answer(clock: Clock): Promise<Quote[] | Failure> {
+  private answer(clock: Clock): Promise<Answer | Failure> {
     const { fault } = this;
     const bornAtMs = this.nowMs - this.lagMs;
     this.callsAtMs.push(this.nowMs);
-    const quotes = [{ pair: 'USDJPY', price: String(bornAtMs), publishedAtMs: bornAtMs + this.storeSkewMs }];
+    const quotes = [{ pair: 'USDJPY', price: String(bornAtMs), publishedAtMs: bornAtMs }];
+    const answer = { quotes, sentAtMs: this.nowMs };
     const tookMs = fault === 'timeout' ? this.rules.waitMs : 50 + this.random() * 450;
     return new Promise((resolve) =>
-      clock.after(tookMs, () => resolve(fault ? { kind: fault, message: fault } : quotes)),
+      clock.after(tookMs, () => resolve(fault ? { kind: fault, message: fault } : answer)),
     );
   }
 

@@ -50,9 +50,9 @@ export class SqliteStore implements Store {
     return this.database.write(async (sql) => {
       await sql('INSERT OR REPLACE INTO ledger VALUES (?, ?)', [this.provider, ledger]);
       for (const call of calls) {
-        await sql('INSERT INTO call (at_ms, json) VALUES (?, ?)', [call.atMs, JSON.stringify(call)]);
+        await sql('INSERT INTO call (at_ms, json) VALUES (?, ?)', [call.steadyAtMs, JSON.stringify(call)]);
         await sql('DELETE FROM call WHERE at_ms < ? OR id <= last_insert_rowid() - ?', [
-          call.atMs - this.keepMs,
+          call.steadyAtMs - this.keepMs,
           MAX_CALLS_KEPT,
         ]);
       }

@@ -5,7 +5,7 @@ import { RedisStore } from './redis-store';
 import { SqliteStore } from './sqlite-store';
 import { MAX_CALLS_KEPT } from './store';
 
-const call = (atMs = Date.now()) => ({ source: 's', atMs, durationMs: 1, quotes: 'USDJPY,1,2,,' });
+const call = (atMs = Date.now()) => ({ source: 's', atMs, steadyAtMs: atMs, durationMs: 1, quotes: 'USDJPY,1,2,,' });
 
 function contract(openStore) {
   const open = async (keepMs = 60_000) => {
