@@ -43,7 +43,7 @@ export class Broker {
       Math.random,
     );
     this.backlog = new Backlog(store, this.lanes, {
-      loaded: (message) => this.dispatcher.offer(message),
+      loaded: (message) => this.dispatcher.enqueue(message),
       stored: (message, before) => this.stored(message, before),
     });
     this.journal = new Journal((inserts, changes) => this.commit(inserts, changes), log);
@@ -183,7 +183,8 @@ export class Broker {
       this.commitBeganAt[0] = 0;
     }
     for (const { storedState } of inserts) if (storedState === undefined) this.counters.repeats++;
-    this.advance();
+    // A turn later than need be, so that the next commit is on its way and the disk works while we dispatch.
+    setImmediate(this.advanceSoon);
   }
 
   private changed(message: Message): void {

@@ -81,3 +81,14 @@ test('names a folder in use and a damaged file', async () => {
   writeFileSync(damaged, 'not a database'.repeat(100));
   await expect(open(damaged)).rejects.toThrow(/^The database .* is damaged/);
 });
+
+test('a prepared write takes its turn, and works again after it has failed', async () => {
+  const database = await opened();
+  const insert = await database.prepareWrite('INSERT INTO note VALUES (json(?)) RETURNING text');
+  const undone = database.write((sql) =>
+    sql("INSERT INTO note VALUES ('undone')").then(() => Promise.reject(new Error())),
+  );
+  const outcomes = await Promise.allSettled([undone, insert(['not json']), insert(['1'])]);
+  expect(outcomes).toMatchObject([{ status: 'rejected' }, { status: 'rejected' }, { value: [{ text: '1' }] }]);
+  expect(await database.read('SELECT * FROM note')).toEqual([{ text: '1' }]);
+});

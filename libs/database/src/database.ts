@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import type { DataSource, MigrationInterface } from 'typeorm';
 import { migrate } from './migrate';
 import { sqlOf, type Sql } from './sql';
-import { lock, openReader, openWriter, type Reader } from './sqlite';
+import { lock, openReader, openWriter, prepare, type Prepared, type Reader } from './sqlite';
 
 export interface DatabaseOptions {
   path: string;
@@ -16,6 +16,7 @@ export class Database {
   readonly read: Sql;
 
   private readonly writeSql: Sql;
+  private readonly prepared: Prepared[] = [];
   private lastWrite: Promise<unknown> = Promise.resolve();
 
   private constructor(
@@ -68,8 +69,16 @@ export class Database {
     return this.inTurn((sql) => sql<Row>(statement, parameters));
   }
 
+  /** A `writeOne` that is compiled once, for a hot path. */
+  async prepareWrite<Row = never>(statement: string): Promise<(parameters: unknown[]) => Promise<Row[]>> {
+    const prepared = await this.inTurn(() => prepare(this.writer, statement));
+    this.prepared.push(prepared);
+    return (parameters) => this.inTurn(() => prepared.run(parameters) as Promise<Row[]>);
+  }
+
   async close(): Promise<void> {
     await this.lastWrite;
+    for (const statement of this.prepared.splice(0)) await statement.finalize();
     await this.reader.close();
     await this.writer.destroy();
     await this.held.destroy();

@@ -33,6 +33,28 @@ export function openWriter(path: string, migrations: DataSourceOptions['migratio
   return connect(path, [`busy_timeout = ${BUSY_TIMEOUT_MS}`, 'temp_store = MEMORY', ...pragmas], { migrations });
 }
 
+export interface Prepared {
+  run(parameters: unknown[]): Promise<unknown[]>;
+  finalize(): Promise<void>;
+}
+
+/** TypeORM compiles a statement each time it runs it, which is a trip to the thread pool of its own. */
+export async function prepare(source: DataSource, text: string): Promise<Prepared> {
+  const connection = (await source.createQueryRunner().connect()) as sqlite3.Database;
+  const statement = await new Promise<sqlite3.Statement>((resolve, reject) => {
+    const compiling: sqlite3.Statement = connection.prepare(text, (error) =>
+      error ? reject(error) : resolve(compiling),
+    );
+  });
+  return {
+    run: (parameters) =>
+      new Promise((resolve, reject) =>
+        statement.all(parameters, (error, rows) => (error ? reject(error) : resolve(rows))),
+      ),
+    finalize: () => new Promise((resolve) => statement.finalize(() => resolve())),
+  };
+}
+
 /** A connection of its own that cannot write, and sees committed rows only. A worker thread must close it itself. */
 export async function openReader(path: string): Promise<Reader> {
   const source = await connect(path, [`busy_timeout = ${BUSY_TIMEOUT_MS}`, 'query_only = ON']);

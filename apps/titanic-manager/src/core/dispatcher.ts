@@ -36,12 +36,18 @@ export class Dispatcher {
     private readonly random: () => number,
   ) {}
 
-  /** Puts a message in line. */
-  offer(message: Message): void {
+  /** Puts a message in line for the next `dispatch`. */
+  enqueue(message: Message): void {
     if (message.isFinished) return;
     message.state = 'held';
     message.lane.push(message);
-    this.wake(message.lane.pool);
+    this.awake.add(message.lane.pool);
+  }
+
+  /** The same, and asks for that dispatch. */
+  offer(message: Message): void {
+    this.enqueue(message);
+    this.effects.wake();
   }
 
   /** Call it when a worker's capacity, or what it accepts, has changed. */

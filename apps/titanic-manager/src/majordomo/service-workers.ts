@@ -6,11 +6,11 @@ import { Worker, type Lease } from '../core/worker';
 import { EMPTY, REQUEST, type Peer } from './peer';
 
 /** Names one delivery. A worker sends it back as it is, and it still means the same after a restart. */
-const tokenOf = ({ seq, deliveries }: Message): string => `${seq}.${deliveries}`;
+export const tokenOf = ({ seq, deliveries }: Message): string => `${seq}.${deliveries}`;
 
-export function readToken(token: string): { seq: number; delivery: number } | undefined {
-  const [, seq, delivery] = /^(-?\d{1,16})\.(\d{1,9})$/.exec(token) ?? [];
-  return seq ? { seq: Number(seq), delivery: Number(delivery) } : undefined;
+export function seqOf(token: string): number | undefined {
+  const seq = Number(token.slice(0, token.indexOf('.') + 1));
+  return seq !== 0 && Number.isSafeInteger(seq) ? seq : undefined;
 }
 
 export abstract class ServiceWorker extends Worker {

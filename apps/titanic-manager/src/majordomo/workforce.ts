@@ -7,7 +7,7 @@ import type { Message } from '../core/message';
 import type { Lease } from '../core/worker';
 import { DISCONNECT, HEARTBEAT, type Peer } from './peer';
 import type { PlainRequests } from './plain-requests';
-import { BatchedWorker, PlainWorker, readToken, type ServiceWorker } from './service-workers';
+import { BatchedWorker, PlainWorker, seqOf, tokenOf, type ServiceWorker } from './service-workers';
 
 const MISSED_BEATS = 3;
 
@@ -63,7 +63,7 @@ export class Workforce {
 
   /** It counts from anybody and at any time, even after a restart. The first one wins. */
   reply(peer: Peer, token: string, reply: Buffer): string | undefined {
-    const seq = readToken(token)?.seq;
+    const seq = seqOf(token);
     if (seq === undefined) return 'the reply does not carry the address of its request';
     const problem = wire.whyBadBody(reply);
     if (problem) {
@@ -127,10 +127,10 @@ export class Workforce {
   }
 
   private leaseOf(peer: Peer, token: string): Lease | undefined {
-    const { seq = 0, delivery } = readToken(token) ?? {};
+    const seq = seqOf(token) ?? 0;
     const message = seq < 0 ? this.plainRequests.get(seq) : this.broker.backlog.resident.get(seq);
-    const isCurrent = message?.deliveries === delivery && message?.lease?.worker === this.workers.get(peer);
-    return isCurrent ? message?.lease : undefined;
+    const isCurrent = message && tokenOf(message) === token && message.lease?.worker === this.workers.get(peer);
+    return isCurrent ? message.lease : undefined;
   }
 
   private complete(message: Message, reply: Buffer): void {

@@ -4,7 +4,14 @@ import type { Message } from '../core/message';
  * A commit's rows as parameters of one statement. Their fields are JSON arrays and their bodies lie end to end, since
  * binding each value by itself would cost more than storing it.
  */
-export type CommitParameters = [inserts: string, updates: string, removed: string, bodies: Buffer];
+export type CommitParameters = [
+  inserts: string,
+  updates: string,
+  removed: string,
+  bodies: Buffer,
+  done: string,
+  doneDueAt: number,
+];
 
 /** What differs between the engines in the statements of a commit. All are SQL. */
 export interface CommitTerms {
@@ -16,6 +23,8 @@ export interface CommitTerms {
   updates: string;
   bodies: string;
   isRemoved: string;
+  isDone: string;
+  doneDueAt: string;
 }
 
 export function commitParameters(inserts: Message[], changes: Message[]): CommitParameters {
@@ -33,16 +42,38 @@ export function commitParameters(inserts: Message[], changes: Message[]): Commit
   });
   const updated: unknown[] = [];
   const removed: number[] = [];
+  const done: number[] = [];
+  let doneDueAt = 0;
   for (const it of changes) {
     const { seq, state, failures, deliveries, dueAt, reason, body } = it;
-    if (state === 'removed') removed.push(seq);
-    else if (it.isFinished) updated.push([seq, state, failures, deliveries, dueAt, reason, place(it), body.length]);
-    else updated.push([seq, state, failures, deliveries, dueAt, reason]);
+    if (state === 'removed') {
+      removed.push(seq);
+    } else if (state === 'done' && failures === 0 && deliveries === 1 && reason === null && body.length === 0) {
+      done.push(seq);
+      doneDueAt = Math.max(doneDueAt, dueAt);
+    } else {
+      updated.push([
+        seq,
+        state,
+        failures,
+        deliveries,
+        dueAt,
+        reason,
+        ...(it.isFinished ? [place(it), body.length] : []),
+      ]);
+    }
   }
-  return [JSON.stringify(inserted), JSON.stringify(updated), JSON.stringify(removed), Buffer.concat(bodies, end)];
+  return [
+    JSON.stringify(inserted),
+    JSON.stringify(updated),
+    JSON.stringify(removed),
+    Buffer.concat(bodies, end),
+    JSON.stringify(done),
+    doneDueAt,
+  ];
 }
 
-export function commitStatements(terms: CommitTerms): Record<'insert' | 'update' | 'remove', string> {
+export function commitStatements(terms: CommitTerms): Record<'insert' | 'update' | 'acknowledge' | 'remove', string> {
   const whole = (index: number): string => `CAST(value ->> ${index} AS bigint)`;
   const body = (index: number): string =>
     `substr(${terms.bodies}, CAST(value ->> ${index} AS integer), CAST(value ->> ${index + 1} AS integer))`;
@@ -63,6 +94,10 @@ export function commitStatements(terms: CommitTerms): Record<'insert' | 'update'
         WHEN 'replied' THEN state NOT IN ('done', 'replied')
         ELSE owner = ${terms.owner} AND state IN ('held', 'leased')
       END`,
+    // Work that is done at its first attempt is nearly every update, and constants take two thirds of the time.
+    acknowledge: `
+      UPDATE message SET state = 'done', deliveries = 1, due_at = ${terms.doneDueAt}, body = substr(${terms.bodies}, 1, 0)
+      WHERE ${terms.isDone} AND state <> 'done'`,
     remove: `DELETE FROM message WHERE ${terms.isRemoved}`,
   };
 }

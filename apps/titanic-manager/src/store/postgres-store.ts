@@ -66,17 +66,20 @@ export class PostgresStore extends Store {
   }
 
   protected async apply(sql: Sql, parameters: CommitParameters, inserts: number): Promise<Committed['seqs']> {
-    const { insert, update, remove } = commitStatements({
+    const { insert, update, acknowledge, remove } = commitStatements({
       owner: this.owner,
       seq: '(SELECT seqs FROM drawn)[place]',
       inserts: this.elements('$1'),
       updates: this.elements('$2'),
       bodies: '$4::bytea',
       isRemoved: this.among('seq', '$3'),
+      isDone: this.among('seq', '$5'),
+      doneDueAt: '$6',
     });
     const [row] = await sql<{ seqs: number[]; added: number[] | null }>(
       `WITH drawn AS (SELECT ARRAY(SELECT nextval('message_seq_seq') FROM generate_series(1, ${inserts})) AS seqs),
-         added AS (${insert} RETURNING seq), updated AS (${update}), removed AS (${remove})
+         added AS (${insert} RETURNING seq), updated AS (${update}), done AS (${acknowledge}),
+         removed AS (${remove})
        SELECT to_json(seqs) AS seqs, (SELECT json_agg(seq) FROM added) AS added FROM drawn`,
       parameters,
     );

@@ -9,11 +9,18 @@ const numbered =
   (statement, parameters) =>
     sql(statement.replaceAll('$', '?'), parameters);
 
+/** One row of text comes back, since an object for each message would cost as much as storing it. */
+const APPLY = `
+  INSERT INTO commits VALUES (?1, ?2, ?3, ?4, ?5, ?6, CAST(?7 AS integer))
+  RETURNING (SELECT json_group_array(seq - ?7) FROM message WHERE seq >= ?7) AS added`;
+
 export class SqliteStore extends Store {
   readonly isShared = false;
   protected readonly owner = 0;
   protected readonly skipLocked = '';
   protected readonly isOrphan = 'true';
+
+  private applyPrepared!: (parameters: unknown[]) => Promise<never[]>;
 
   private constructor(
     private readonly database: Database,
@@ -23,7 +30,10 @@ export class SqliteStore extends Store {
     super({
       read: numbered(database.read),
       writeOne,
-      write: (work, isOneStatement) => (isOneStatement ? work(writeOne) : database.write((sql) => work(numbered(sql)))),
+      write: (work, isOneStatement) =>
+        isOneStatement
+          ? work((text, values) => (text === APPLY ? this.applyPrepared(values!) : writeOne(text, values)))
+          : database.write((sql) => work(numbered(sql))),
     });
   }
 
@@ -58,12 +68,7 @@ export class SqliteStore extends Store {
   protected async apply(sql: Sql, parameters: CommitParameters, inserts: number): Promise<Committed['seqs']> {
     const first = this.nextSeq;
     this.nextSeq += inserts;
-    // One row of text comes back, since an object for each message would cost as much as storing it.
-    const [row] = await sql<{ added: string }>(
-      `INSERT INTO commits VALUES ($1, $2, $3, $4, ${first})
-       RETURNING (SELECT json_group_array(seq - ${first}) FROM message WHERE seq >= ${first}) AS added`,
-      parameters,
-    );
+    const [row] = await sql<{ added: string }>(APPLY, [...parameters, first]);
     const seqs = new Array<number | undefined>(inserts).fill(undefined);
     for (const index of JSON.parse(row!.added) as number[]) seqs[index] = first + index;
     return seqs;
@@ -71,19 +76,22 @@ export class SqliteStore extends Store {
 
   /** Each statement waits twice for a busy event loop. A trigger on a view lets one do the work of five. */
   private async createCommitView(): Promise<void> {
-    const { insert, update, remove } = commitStatements({
+    const { insert, update, acknowledge, remove } = commitStatements({
       owner: this.owner,
       seq: 'new.first_seq + key',
       inserts: this.elements('new.inserts'),
       updates: this.elements('new.updates'),
       bodies: 'new.bodies',
       isRemoved: this.among('seq', 'new.removed'),
+      isDone: this.among('seq', 'new.done'),
+      doneDueAt: 'new.due',
     });
     await this.database.writeOne(
-      'CREATE TEMP VIEW commits (inserts, updates, removed, bodies, first_seq) AS VALUES (0, 0, 0, 0, 0)',
+      'CREATE TEMP VIEW commits (inserts, updates, removed, bodies, done, due, first_seq) AS VALUES (0, 0, 0, 0, 0, 0, 0)',
     );
     await this.database.writeOne(
-      `CREATE TEMP TRIGGER apply INSTEAD OF INSERT ON commits BEGIN ${insert}; ${update}; ${remove}; END`,
+      `CREATE TEMP TRIGGER apply INSTEAD OF INSERT ON commits BEGIN ${insert}; ${update}; ${acknowledge}; ${remove}; END`,
     );
+    this.applyPrepared = await this.database.prepareWrite(APPLY);
   }
 }

@@ -82,6 +82,16 @@ function contract(newSource) {
     expect(await find(store, 'id')).toBeUndefined();
   });
 
+  test('processed work gives up its body, and keeps its id and its attempts', async () => {
+    const seqs = await insert(store, message('first', { state: 'held' }), message('second', { state: 'held' }));
+    const done = (seq, failures) =>
+      message('', { seq, state: 'done', failures, deliveries: failures + 1, dueAt: 2e12, body: Buffer.alloc(0) });
+    await commit(store, { changes: seqs.map(done) });
+    expect(await store.find('seq', seqs, 0)).toMatchObject(
+      [0, 1].map((failures) => ({ state: 'done', failures, deliveries: failures + 1, dueAt: 2e12, size: 0 })),
+    );
+  });
+
   test('a retry comes back when it is due, ahead of newer messages', async () => {
     const [seq] = await insert(store, message('old', { state: 'held' }), message('new'));
     await change(store, seq, { state: 'delayed', dueAt: 100, failures: 1, deliveries: 2, reason: 'why' });

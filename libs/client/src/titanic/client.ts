@@ -79,12 +79,12 @@ export class TitanicClient {
 
   /** Resolves with the id once the request is on disk. The worker's reply is not kept. */
   send(service: string, body: Body, { id }: SendOptions = {}): Promise<string> {
-    return this.call('send', id ?? newId(), Infinity, service, body);
+    return this.call('send', id, Infinity, service, body);
   }
 
   /** Resolves with the worker's reply. Under an id of your own, the reply stays stored until you `forget` it. */
   request(service: string, body: Body, { id, timeoutMs = Infinity }: RequestOptions = {}): Promise<Reply> {
-    return this.call(id === undefined ? 'take' : 'watch', id ?? newId(), timeoutMs, service, body);
+    return this.call(id === undefined ? 'take' : 'watch', id, timeoutMs, service, body);
   }
 
   /** Waits for the reply to an earlier `request`, which another process may have made. */
@@ -107,13 +107,13 @@ export class TitanicClient {
 
   private call<Value>(
     mode: Call['mode'],
-    given: string,
+    given: string | undefined,
     timeoutMs: number,
     service?: string,
     body?: Body,
   ): Promise<Value> {
     return new Promise((resolve, reject) => {
-      const id = canonicalId(given);
+      const id = given === undefined ? newId() : canonicalId(given);
       if (id === undefined) throw new RangeError(ID_RULE);
       if (service !== undefined && !isServiceName(service)) throw new RangeError(SERVICE_RULE);
       if (this.isClosed) throw new TitanicError('closed', id, 'the client was closed');

@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { randomFillSync } from 'node:crypto';
 
 /** The header frame of the batched protocol, which shares its socket with Majordomo's `MDPC01` and `MDPW01`. */
 export const BATCHED = 'EKT01';
@@ -29,21 +29,36 @@ export const RECORDS = {
 export type Command = keyof typeof RECORDS;
 export type Field = string | Uint8Array;
 
-const byteLength = (field: Field): number => (typeof field === 'string' ? Buffer.byteLength(field) : field.length);
+/** Most fields are a few ASCII characters, and calling into Node to encode those costs more than copying them. */
+function write(text: string, into: Buffer, at: number): number {
+  if (text.length > 64) return into.write(text, at);
+  for (let index = 0; index < text.length; index++) {
+    const code = text.charCodeAt(index);
+    if (code > 0x7f) return into.write(text, at);
+    into[at + index] = code;
+  }
+  return text.length;
+}
 
 /** Joins fields into one frame: each is its length, in four bytes with the highest first, and then its bytes. */
 export function pack(fields: readonly Field[]): Buffer {
   let size = 0;
-  for (const field of fields) size += LENGTH_BYTES + byteLength(field);
+  for (const field of fields) {
+    // Room for the longest that a short text can be.
+    const isShortText = typeof field === 'string' && field.length <= 64;
+    size +=
+      LENGTH_BYTES +
+      (isShortText ? 3 * field.length : typeof field === 'string' ? Buffer.byteLength(field) : field.length);
+  }
   const packed = Buffer.allocUnsafe(size);
   let at = 0;
   for (const field of fields) {
     let { length } = field;
-    if (typeof field === 'string') length = packed.write(field, at + LENGTH_BYTES);
+    if (typeof field === 'string') length = write(field, packed, at + LENGTH_BYTES);
     else packed.set(field, at + LENGTH_BYTES);
     at = packed.writeUInt32BE(length, at) + length;
   }
-  return packed;
+  return at === size ? packed : packed.subarray(0, at);
 }
 
 /** Reads the fields of a packed frame in turn. One that is cut short yields as much as there is. */
@@ -111,14 +126,19 @@ export function canonicalId(id: string): string | undefined {
   return /^[\x21-\x7e]{1,128}$/.test(id) ? id : undefined;
 }
 
-let stamp = { ms: 0, hex: '' };
+const ID_BYTES = 16;
+const TIME_BYTES = 6;
+const randomPool = Buffer.alloc(256 * ID_BYTES);
+let poolAt = randomPool.length;
 
 /** 32 hex digits: the time, so that new ids lie together in an index, and then 80 random bits. */
 export function newId(): string {
-  const ms = Date.now();
-  if (ms !== stamp.ms) stamp = { ms, hex: ms.toString(16).padStart(12, '0') };
-  const random = randomUUID();
-  return stamp.hex + random.slice(0, 8) + random.slice(24);
+  if (poolAt === randomPool.length) {
+    randomFillSync(randomPool);
+    poolAt = 0;
+  }
+  randomPool.writeUIntBE(Date.now(), poolAt, TIME_BYTES);
+  return randomPool.toString('hex', poolAt, (poolAt += ID_BYTES));
 }
 
 /** Gathers the records for one peer, in order, and sends runs of one command as one message. */

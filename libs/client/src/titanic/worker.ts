@@ -124,14 +124,12 @@ export class TitanicWorker {
   }
 
   private run(held: Held): void {
-    const succeed = (reply: Body | void): void =>
-      held.link.send('DONE', held.token, reply === undefined ? NOTHING : packBody(reply));
     try {
       const outcome = this.handler(held.job);
-      if (!isThenable(outcome)) return succeed(outcome);
+      if (!isThenable(outcome)) return succeed(held, outcome);
       this.running.add(held);
       void Promise.resolve(outcome)
-        .then(succeed)
+        .then((reply) => succeed(held, reply))
         .catch((error: unknown) => fail(held, error))
         .then(() => this.release(held));
     } catch (error) {
@@ -162,6 +160,10 @@ export class TitanicWorker {
 
 const isThenable = (value: unknown): value is Promise<Body | void> =>
   typeof (value as Partial<Promise<unknown>> | undefined)?.then === 'function';
+
+function succeed({ link, token }: Held, reply: Body | void): void {
+  link.send('DONE', token, reply === undefined ? NOTHING : packBody(reply));
+}
 
 function fail({ link, token }: Held, error: unknown): void {
   link.send('FAIL', token, (error instanceof Error ? error.message : String(error)).slice(0, 1000));
