@@ -1,4 +1,6 @@
+import { openReader } from '@evenkeel/database';
 import { FaultProxy, freePort, startService, tempDir, until } from '@evenkeel/testing';
+import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { bytesOf, Peer, range, startRelay, statsReach } from './peers.fixture';
@@ -6,6 +8,11 @@ import { bytesOf, Peer, range, startRelay, statsReach } from './peers.fixture';
 const start = (...args) => startService('ws-reorderer', args);
 const padded = (id, bytes) => JSON.stringify({ id, text: 'x'.repeat(bytes) });
 const causes = async (service) => (await service.json('/events?type=reconnect')).map(({ cause }) => cause);
+async function cursorReaches(folder, position) {
+  const reader = await openReader(join(folder, 'reorderer.db'));
+  await until(async () => (await reader.sql('SELECT position FROM cursor'))[0].position === String(position));
+  await reader.close();
+}
 const awayUrl = async () => `ws://127.0.0.1:${await freePort()}`;
 
 test('a dead source and a dead target are found by ping, and what was unconfirmed is sent again', async () => {
@@ -98,6 +105,57 @@ test('messages that the target refuses are found and set aside', async () => {
   expect(await service.json('/set-aside')).toMatchObject([20, 40].map((sequence) => ({ reason: 'refused', sequence })));
 });
 
+test('a message that the target closes over with 1007 is set aside, and its neighbours are not', async () => {
+  const { source, target, service } = await startRelay(['--start', 1]);
+  target.onConnection = (webSocket) => webSocket.on('message', (data) => data.includes('bad') && webSocket.close(1007));
+  target.onConnection(target.webSocket);
+  source.send([1, { id: 2, text: 'bad' }, 3]);
+  await statsReach(service, { forwarded: 2, setAside: 1, bufferedBytes: 0 });
+
+  // As if it were late in refusing 3.
+  target.webSocket.once('message', () => target.webSocket.close(1007));
+  const before = target.connections.length;
+  source.send([4]);
+  await target.connected(before + 1);
+  await statsReach(service, { forwarded: 3, setAside: 1, bufferedBytes: 0 });
+  expect(await service.json('/set-aside')).toMatchObject([{ reason: 'refused', sequence: 2 }]);
+});
+
+test('a frozen process does not give up on a message that came meanwhile', async () => {
+  const { source, target, service } = await startRelay(['--start', 1, '--gap-timeout', '2s']);
+  source.send([2]);
+  await statsReach(service, { buffered: 1 });
+  service.process.kill('SIGSTOP');
+  const frozenMs = performance.now();
+  await until(() => performance.now() - frozenMs > 2100);
+  source.send([1]);
+  service.process.kill('SIGCONT');
+  await statsReach(service, { received: 2, forwarded: 2, gaps: 0 });
+  await target.has(2);
+  expect(target.ids).toEqual([1, 2]);
+});
+
+// prlimit is part of Linux.
+(process.platform === 'linux' ? test : test.skip)('a full disk pauses reading, and loses nothing', async () => {
+  const { source, target, service } = await startRelay(['--start', 1, '--subscribe', '{cursor}']);
+  const limitFiles = (size) => execFileSync('prlimit', [`--pid=${service.process.pid}`, `--fsize=${size}:`]);
+  const readiness = async () => (await service.fetch('/readyz')).text();
+  limitFiles(0);
+  source.send([1]);
+  await until(async () => (await readiness()).includes('The cursor cannot be stored'));
+  source.send([...range(1, 24).map((at) => `${at} `.padEnd(2 ** 20, 'x')), 2]);
+  expect((await statsReach(service, { paused: true, forwarded: 1 })).received).toBeLessThan(20);
+  await until(async () => (await readiness()).includes('Set-aside messages cannot be stored'));
+
+  limitFiles('unlimited');
+  await target.has(2);
+  await until(async () => (await service.fetch('/readyz')).ok);
+  const stored = async (after) =>
+    (await service.json(`/set-aside?limit=12&after=${after}`)).map((it) => parseInt(it.message));
+  await until(async () => (await stored(12)).length === 12);
+  expect([...(await stored(0)), ...(await stored(12))]).toEqual(range(1, 24));
+});
+
 test('--count ends well when the target hangs up on its last message', async () => {
   const { source, target, service } = await startRelay(['--start', 1, '--count', 3]);
   target.webSocket.on('message', () => target.received.length === 3 && target.webSocket.close());
@@ -134,7 +192,7 @@ test('after a crash the feed resumes at the last confirmed position', async () =
   const first = await start(...args, '--target', target.url, '--data-dir', folder);
   await source.connected();
   source.send([11, 12, 14]);
-  await until(() => readFileSync(join(folder, 'cursor'), 'utf8') === '12\n');
+  await cursorReaches(folder, 12);
   await first.kill();
 
   const second = await start(...args, '--target', target.url, '--data-dir', folder);
@@ -145,4 +203,17 @@ test('after a crash the feed resumes at the last confirmed position', async () =
   expect(source.connections.map(({ request }) => request.url)).toEqual(['/?after=10', '/?after=12']);
   expect(source.received).toEqual(['{"from":10}', '{"from":12}']);
   await statsReach(second, { forwarded: 2, duplicates: 1 });
+});
+
+test('a crash before the target has confirmed anything resumes where the stream began', async () => {
+  const [source, folder] = [await Peer.start(), tempDir()];
+  const args = ['--source', `${source.url}/?after={cursor}`, '--target', await awayUrl(), '--data-dir', folder];
+  const first = await start(...args, '--settle', 0);
+  await source.connected();
+  source.send([501, 502]);
+  await cursorReaches(folder, 500);
+  await first.kill();
+  await start(...args);
+  await source.connected(2);
+  expect(source.connections.map(({ request }) => request.url)).toEqual(['/', '/?after=500']);
 });

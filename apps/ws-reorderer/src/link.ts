@@ -2,6 +2,7 @@ import { messageOf, type Log } from '@evenkeel/logging';
 import { backoffMs } from '@evenkeel/retry';
 import type { Socket } from 'node:net';
 import { WebSocket, type ClientOptions } from 'ws';
+import type { Settings } from './settings';
 
 const BACKOFF = { firstMs: 200, maxMs: 5000 };
 const HANDSHAKE_TIMEOUT_MS = 10_000;
@@ -11,8 +12,6 @@ export interface LinkOptions {
   role: 'source' | 'target';
   url(): string;
   headers: [name: string, value: string][];
-  pingIntervalMs: number;
-  maxPayload?: number;
   /** A count that grows while the connection is of use. One that ends without that is retried ever more slowly. */
   progress(): number;
   opened(webSocket: WebSocket, socket: Socket): void;
@@ -33,6 +32,7 @@ export class Link {
 
   constructor(
     private readonly options: LinkOptions,
+    private readonly settings: Pick<Settings, 'pingIntervalMs' | 'maxMessageBytes'>,
     private readonly log: Log,
   ) {}
 
@@ -42,11 +42,11 @@ export class Link {
   }
 
   connect(): void {
-    const { role, headers, maxPayload } = this.options;
+    const { role, headers } = this.options;
     const url = this.options.url();
     const webSocket = new WebSocket(url, {
       headers: Object.fromEntries(headers),
-      maxPayload: maxPayload ?? 1024 * 1024,
+      maxPayload: this.settings.maxMessageBytes,
       handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
       closeTimeout: CLOSE_TIMEOUT_MS,
       perMessageDeflate: false,
@@ -111,6 +111,6 @@ export class Link {
       if (socket.bytesRead === readBytes) return this.drop('no answer to a ping');
       readBytes = socket.bytesRead;
       webSocket.ping();
-    }, this.options.pingIntervalMs);
+    }, this.settings.pingIntervalMs);
   }
 }

@@ -97,6 +97,49 @@ test('orders keyed books among other channels, from a snapshot, and reconnects f
   expect([source, target].map((it) => it.connections[0].request.headers['x-key'])).toEqual(['a', 'b']);
 });
 
+test.each([
+  [
+    '--range-start',
+    ['--range-start', 'a', '--start', 1],
+    [
+      [1, 4],
+      [5, 5],
+      [6, 9],
+      [13, 20],
+    ],
+    [[10, 12]],
+  ],
+  [
+    '--previous',
+    ['--previous', 'a'],
+    [
+      [-1, 10],
+      [10, 17],
+      [17, 40],
+      [55, 60],
+    ],
+    [[41, 55]],
+  ],
+  [
+    '--sparse',
+    ['--sparse'],
+    [
+      [0, 3],
+      [0, 70],
+      [0, 71],
+      [0, 900],
+    ],
+    [],
+  ],
+])('%s orders a shuffled feed with repeats, and reports its holes', async (_rule, flags, pairs, holes) => {
+  const { source, target, service } = await startRelay([...flags, '--gap-timeout', '700ms', '--settle', '700ms']);
+  const frames = pairs.map(([a, id]) => JSON.stringify({ a, id }));
+  source.send([3, 1, 0, 1, 2].map((at) => frames[at]));
+  await statsReach(service, { received: 5, forwarded: 4, duplicates: 1, gaps: holes.length });
+  await target.has(4);
+  expect([target.received, await gaps(service)]).toEqual([frames, holes]);
+});
+
 test('merges sources that repeat and complete each other, with ids past 2^53, and sets a rogue aside', async () => {
   const second = await Peer.start();
   const base = 9_007_199_254_740_990n;

@@ -49,12 +49,12 @@ export class RelayStatus extends Status {
   }
 
   whyNotReady(): string | undefined {
-    const { sequencer, sources, target, setAside } = this.relay;
+    const { sequencer, sources, target, setAside, cursor } = this.relay;
     if (sequencer.feed.lost.size > 0) {
       return 'The source may have restarted its numbering, and its messages are being set aside. If so, POST /reset.';
     }
     const noSource = sources.every(({ link }) => link.whyAway) ? sources[0]!.link.whyAway : undefined;
-    return target?.whyLost ?? setAside.whyFailing ?? noSource ?? target?.whyAway;
+    return target?.whyLost ?? setAside.whyFailing ?? cursor?.whyFailing ?? noSource ?? target?.whyAway;
   }
 
   private get buffered(): number {

@@ -2,7 +2,8 @@ import { oncePerTurn } from '@evenkeel/batch';
 import type { Log } from '@evenkeel/logging';
 import type { Lifecycle } from '@evenkeel/service';
 import type { OnApplicationBootstrap, OnModuleDestroy } from '@nestjs/common';
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Collector } from './collector';
 import { Outbox, type Target } from './delivery/outbox';
 import { Subscribers } from './delivery/subscribers';
 import { Reader } from './reading/reader';
@@ -18,7 +19,6 @@ import { Source, type Intake } from './sources/source';
 import { Tally } from './tally';
 
 const TICK_MS = 20;
-const MAX_UNSTORED_BYTES = 16 * 1024 * 1024;
 /** Of the 8 s for stopping. The rest is for setting aside what the target has not taken by then. */
 const DRAIN_MS = 3000;
 const HANDOVER_MS = 1500;
@@ -35,6 +35,7 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
   target: Target | undefined;
 
   private readonly reader: Reader;
+  private readonly collector = new Collector();
   private readonly flushSoon = oncePerTurn(() => this.flush());
   private ticker: NodeJS.Timeout | undefined;
   private lastArrival: Arrival | undefined;
@@ -46,7 +47,7 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
   constructor(
     private readonly settings: Settings,
     readonly setAside: SetAside,
-    private readonly cursor: Cursor | undefined,
+    readonly cursor: Cursor | undefined,
     private readonly lifecycle: Lifecycle,
     private readonly log: Log,
   ) {
@@ -118,8 +119,7 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
     await target?.close();
     while (!outbox.isDrained) {
       outbox.withdraw('undelivered');
-      // Lets the disk work meanwhile.
-      if (outbox.confirmed % 256 === 0) await nextTurn();
+      if (this.setAside.isBehind) await this.setAside.drain();
     }
     await waitFor(() => this.subscribers.finish());
 
@@ -183,13 +183,15 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
       return this.lifecycle.stop(1);
     }
 
+    this.collector.watch(this.sequencer.feed.heldBytes);
+
     // Only what the target or the disk can take away is worth waiting for.
     const limitBytes = (this.clock.stopped ? 0.9 : 1) * maxBufferBytes;
     const isBehind = this.bufferedBytes > limitBytes && !this.outbox.isDrained;
-    const pause = isBehind || this.setAside.pendingLength > MAX_UNSTORED_BYTES || this.outbox.isFull;
+    const pause = isBehind || this.setAside.isBehind || this.outbox.isFull;
     if (pause === this.clock.stopped) return;
     if (isBehind) this.log.warn('reading paused until the target catches up');
-    this.clock[pause ? 'stop' : 'start']();
+    this.clock.stopped = pause;
     for (const { link } of this.sources) link.webSocket?.[pause ? 'pause' : 'resume']();
   }
 }

@@ -5,7 +5,7 @@
 -- KEYS[3]  this instance's epochs: key -> "streamId offset replaying". Instances count epochs from their own start,
 --          so each keeps the offset from its count to the shared one.
 -- ARGV[1]  the length to trim the stream to, or ""
--- ARGV[2]  how many milliseconds this instance has run
+-- ARGV[2]  how many milliseconds this instance has run, or "" if it resumed at a cursor and so is known to repeat some
 -- ARGV[3]  how many of the messages have waited long enough for another instance to fill a hole before them
 -- ARGV[4]  JSON: for each run of messages, [count, key, streamId, epoch]
 -- ARGV[5]  JSON: for each message, what it follows ("" for anything) and its sequence, both in decimal
@@ -20,7 +20,7 @@
 local stream, positions, offsets = KEYS[1], KEYS[2], KEYS[3]
 local time = redis.call('TIME')
 local nowMs = time[1] * 1000 + math.floor(time[2] / 1000)
-local startedMs, overdue = nowMs - tonumber(ARGV[2]), tonumber(ARGV[3])
+local startedMs, overdue = nowMs - (tonumber(ARGV[2]) or nowMs), tonumber(ARGV[3])
 local numbers = cjson.decode(ARGV[5])
 
 -- Lua's numbers would round past 2^53.

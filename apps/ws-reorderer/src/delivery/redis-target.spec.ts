@@ -2,13 +2,16 @@ import {
   askRedis,
   describeWith,
   FaultProxy,
+  freePort,
   REDIS,
   RedisCluster,
   RedisSentinels,
   RedisServer,
   seededRandom,
+  selfSignedCertificate,
   shuffle,
   startService,
+  tempDir,
   until,
 } from '@evenkeel/testing';
 import { bytesOf, Peer, range, statsReach } from '../peers.fixture';
@@ -122,6 +125,39 @@ describeWith(REDIS, 'a Redis Stream as the target', () => {
     replayed.source.send(range(2, 10));
     await statsReach(replayed, { forwarded: 1, duplicates: 8 });
     expect(await messagesIn(redis.port, 'alone', 3)).toEqual([2, 9, 10].map(bytesOf));
+  });
+
+  test('what a lagging cursor makes it read again is duplicates, not a restart', async () => {
+    const args = [[redis.url], 'resumed', '--start', 1, '--subscribe', '{cursor}'];
+    const folder = tempDir();
+    for (const [ids, ...flags] of [[range(1, 2), '--data-dir', folder], [range(1, 5)]]) {
+      const earlier = await startInstance(...args, ...flags);
+      earlier.source.send(ids);
+      await statsReach(earlier, { received: ids.length, buffered: 0 });
+      await earlier.stop();
+    }
+    const resumed = await startInstance(...args, '--data-dir', folder);
+    resumed.source.send(range(3, 6));
+    await statsReach(resumed, { forwarded: 1, duplicates: 3 });
+    expect(await messagesIn(redis.port, 'resumed', 6)).toEqual(range(1, 6).map(bytesOf));
+  });
+
+  test('rediss:// appends under a trusted certificate, and to no other server', async () => {
+    const [{ certFile, keyFile }, port, source] = [selfSignedCertificate(), await freePort(), await Peer.start()];
+    const tls = ['--tls-port', port, '--tls-cert-file', certFile, '--tls-key-file', keyFile];
+    const server = await RedisServer.start([...tls, '--tls-auth-clients', 'no']);
+    const start = (stream, env) =>
+      startService(
+        'ws-reorderer',
+        ['--source', source.url, '--target', `rediss://127.0.0.1:${port}`, '--stream', stream, '--start', 1],
+        { env },
+      );
+    const [wary] = await Promise.all([start('wary'), start('trusting', { NODE_EXTRA_CA_CERTS: certFile })]);
+    await source.connected(2);
+    source.send([2, 1]);
+    expect(await messagesIn(server.port, 'trusting', 2)).toEqual([1, 2].map(bytesOf));
+    await statsReach(wary, { buffered: 2 });
+    expect(await (await wary.fetch('/readyz')).text()).toMatch(/self.signed certificate/);
   });
 
   test('a cluster takes the stream and its positions in one step, and the stream is trimmed', async () => {

@@ -33,6 +33,8 @@ export class RedisTarget implements Target {
   private constructor(
     private readonly redis: RedisConnection,
     private readonly settings: Settings,
+    /** Whether the feed goes on from a stored cursor, which may lag behind the stream. */
+    private readonly resumes: boolean,
     private readonly outbox: Outbox,
     private readonly events: Events,
     private readonly log: Log,
@@ -43,9 +45,15 @@ export class RedisTarget implements Target {
     this.keys = [stream, `${prefix}:positions`, `${prefix}:instance:${randomUUID()}`];
   }
 
-  static async open(settings: Settings, outbox: Outbox, events: Events, log: Log): Promise<RedisTarget> {
+  static async open(
+    settings: Settings,
+    resumes: boolean,
+    outbox: Outbox,
+    events: Events,
+    log: Log,
+  ): Promise<RedisTarget> {
     const redis = await RedisConnection.open({ ...settings, redisUrl: settings.target }, log);
-    return new RedisTarget(redis, settings, outbox, events, log);
+    return new RedisTarget(redis, settings, resumes, outbox, events, log);
   }
 
   get whyAway(): string | undefined {
@@ -129,7 +137,7 @@ export class RedisTarget implements Target {
       // While Redis was away, no other instance could fill a hole.
       if (nowMs - Math.max(receivedMs, this.failedMs) >= this.settings.gapTimeoutMs) overdue = index + 1;
     }
-    const header = [this.settings.streamLength ?? '', Math.ceil(nowMs - this.startedMs), overdue];
+    const header = [this.settings.streamLength ?? '', this.resumes ? '' : Math.ceil(nowMs - this.startedMs), overdue];
     return [...header, JSON.stringify(runs), JSON.stringify(numbers), ...entries.map(({ data }) => data)];
   }
 }

@@ -31,7 +31,7 @@ export class WebSocketTarget implements Target {
 
   constructor(
     url: string,
-    { targetHeader, pingIntervalMs }: Settings,
+    settings: Settings,
     private readonly outbox: Outbox,
     private readonly events: Events,
     log: Log,
@@ -40,12 +40,12 @@ export class WebSocketTarget implements Target {
       {
         role: 'target',
         url: () => url,
-        headers: targetHeader,
-        pingIntervalMs,
+        headers: settings.targetHeader,
         progress: () => outbox.confirmed,
         opened: (webSocket, socket) => this.opened(webSocket, socket),
         closed: (code, cause) => this.closed(code, cause),
       },
+      settings,
       log,
     );
   }
@@ -110,7 +110,8 @@ export class WebSocketTarget implements Target {
     }
     this.events.reconnect({ peer: 'target', cause });
     if (!REFUSALS.includes(code) || this.next === outbox.confirmed) return;
-    const found = this.next === outbox.confirmed + 1;
+    // A first refusal proves nothing: it may be the late answer to a message that a pong has confirmed.
+    const found = outbox.confirmed < this.suspectsEnd;
     if (found) outbox.withdraw('refused');
     this.suspectsEnd = found ? 0 : this.next;
   }

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { range } from '../peers.fixture';
 import { SetAside } from './set-aside';
 
-const load = (path, maxBytes = 1e9) => SetAside.load({ path }, maxBytes, createLog('test', 'silent'));
+const load = (path, maxBytes = 1e9) => SetAside.load(path, maxBytes, createLog('test', 'silent'));
 const add = (store, numbers) =>
   numbers.forEach((it) => store.add({ data: Buffer.from(`é\n${it}`), binary: false }, 'late'));
 

@@ -5,11 +5,11 @@ import { join } from 'node:path';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Reason } from '../sequencing/message';
 import { sequenceToJson, type Sequence } from '../sequencing/sequence';
-import type { DataFolder } from './data-folder';
 
 const MAX_FILE_BYTES = 2 * 1024 * 1024;
 const FILES_AT_ONCE = 8;
 const MAX_PAGE_BYTES = 16 * 1024 * 1024;
+const MAX_UNSTORED_LENGTH = 16 * 1024 * 1024;
 const RETRY_MS = 500;
 
 export interface SetAsideRecord {
@@ -41,11 +41,10 @@ interface File {
 export class SetAside {
   /** Since the start. */
   count = 0;
-  /** The length of what is not yet on disk. The caller bounds this by reading no more. */
-  pendingLength = 0;
   whyFailing: string | undefined;
 
   private readonly files: File[] = [];
+  private unstoredLength = 0;
   private lastId = 0;
   /** What the last file can still take. Each run begins a new one, since a crash may have torn a line. */
   private room = 0;
@@ -58,8 +57,8 @@ export class SetAside {
     private readonly log: Log,
   ) {}
 
-  static async load({ path }: DataFolder, maxBytes: number, log: Log): Promise<SetAside> {
-    const setAside = new SetAside(join(path, 'set-aside'), maxBytes, log);
+  static async load(dataDir: string, maxBytes: number, log: Log): Promise<SetAside> {
+    const setAside = new SetAside(join(dataDir, 'set-aside'), maxBytes, log);
     await mkdir(setAside.folder, { recursive: true });
     for (const name of (await readdir(setAside.folder)).filter((it) => /^\d{15}\.ndjson$/.test(it)).sort()) {
       const { size } = await stat(join(setAside.folder, name));
@@ -68,6 +67,11 @@ export class SetAside {
     const last = setAside.files.at(-1);
     if (last) setAside.lastId = last.firstId + Math.max(0, (await setAside.linesOf(last)).length - 1);
     return setAside;
+  }
+
+  /** Whether so much waits for the disk that the caller must bring no more. */
+  get isBehind(): boolean {
+    return this.unstoredLength > MAX_UNSTORED_LENGTH;
   }
 
   add(frame: { data: Buffer; binary: boolean; key?: string; sequence?: Sequence }, reason: Reason): void {
@@ -96,7 +100,7 @@ export class SetAside {
     }
     this.files.at(-1)!.unstored.push(line);
     this.room -= line.length;
-    this.pendingLength += line.length;
+    this.unstoredLength += line.length;
     this.count++;
     this.writing ??= this.write();
   }
@@ -144,7 +148,7 @@ export class SetAside {
 
   private async write(): Promise<void> {
     await nextTurn();
-    while (this.pendingLength > 0 || this.isOverSize()) {
+    while (this.unstoredLength > 0 || this.isOverSize()) {
       const files = this.files.filter(({ unstored }) => unstored.length > 0).slice(0, FILES_AT_ONCE);
       const results = await Promise.allSettled([this.dropOldest(), ...files.map((file) => this.store(file))]);
       const error: unknown = results.find((result) => result.status === 'rejected')?.reason;
@@ -170,7 +174,7 @@ export class SetAside {
       await handle.close();
     }
     file.storedBytes += bytes.length;
-    for (const line of file.unstored.splice(0, lines.length)) this.pendingLength -= line.length;
+    for (const line of file.unstored.splice(0, lines.length)) this.unstoredLength -= line.length;
   }
 
   private isOverSize(): boolean {

@@ -28,6 +28,19 @@ export function isBlindJump(message: Message, progress: Progress, held: Held, ru
   return hole > maxJump && !held.surrounds(message, Math.min(hole / 2, maxJump), WITNESSES);
 }
 
+/**
+ * Whether an overdue message is alone out there while the feed goes on below it. That shows a rogue even where losses
+ * keep the position itself from advancing.
+ */
+export function isOutlier(message: Message, progress: Progress, held: Held, rules: Rules, nowMs: number): boolean {
+  const hole = distance(progress.position, message.previous);
+  if (rules.order === 'sparse' || hole <= NEAR * (1 + progress.stride)) return false;
+  if (held.surrounds(message, hole / 2, WITNESSES)) return false;
+  const sinceMs = nowMs - rules.gapTimeoutMs / 2;
+  const recent = held.values().filter((it) => it.arrival.atMs > sinceMs && it.sequence < message.sequence);
+  return recent.length >= WITNESSES;
+}
+
 /** What to do about a held message, and the hole before it. */
 export function verdictOn(
   message: Message,

@@ -74,6 +74,15 @@ describe('an id far ahead', () => {
     },
   );
 
+  test.each([
+    ['one loss', (id) => id === 30],
+    ['steady losses', (id) => id % 20 === 0],
+  ])('does not take over a stream that waits on %s', (_name, isLost) => {
+    const ids = range(2, 400).filter((id) => !isLost(id));
+    const run = new Run({ start: 1 }).send([1, 50_000, ...ids], { everyMs: 100 }).wait(60_000);
+    expect([run.ids, run.setAside]).toEqual([[1, ...ids], [[50_000, 'rogue']]]);
+  });
+
   test('is followed only when three confirm it, and copies do not count', () => {
     const run = new Run({ start: 1 }).send([1, 500_000, 500_000, 500_001]).wait(10_000);
     expect([run.ids, run.setAside.length]).toEqual([[1], 2]);

@@ -1,5 +1,5 @@
 import type { Feed } from './feed';
-import { isBlindJump, verdictOn, WITNESSES, type Progress } from './gaps';
+import { isBlindJump, isOutlier, verdictOn, WITNESSES, type Progress } from './gaps';
 import { Held, precedes } from './held';
 import { History } from './history';
 import { isKeepAlive, NO_PREVIOUS, type Epoch, type Line, type Message, type Reason } from './message';
@@ -190,7 +190,9 @@ export class Stream {
       if (verdict === 'rogue') rogues.add(message);
       else if (verdict === 'skip' && (!last || precedes(last, message))) last = message;
     }
+    if (last && isOutlier(last, this as Progress, held, this.feed.rules, nowMs)) rogues.add(last);
     if (rogues.size > 0) for (const rogue of held.remove((it) => rogues.has(it))) this.stray(rogue, 'rogue');
+    if (last && rogues.has(last)) return this.closeGaps(held, nowMs);
     while (last && held.size > 0 && !this.settling && !precedes(last, held.peek()!)) this.skip(held);
   }
 

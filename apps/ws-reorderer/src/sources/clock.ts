@@ -1,26 +1,16 @@
-/** Monotonic time without the pauses in reading, during which a missing message has no chance to come. */
+/** It is read many times as often as this. A longer silence means that the process was frozen. */
+const LONGEST_STEP_MS = 250;
+
+/** Monotonic time without the spells in which nothing was read, since a missing message has no chance to come then. */
 export class Clock {
-  private stoppedAtMs: number | undefined;
-  private lostMs = 0;
+  stopped = false;
 
-  get stopped(): boolean {
-    return this.stoppedAtMs !== undefined;
-  }
+  private realMs = performance.now();
+  private ownMs = 0;
 
-  nowMs(): number {
-    return this.at(performance.now());
-  }
-
-  at(realMs: number): number {
-    return (this.stoppedAtMs ?? realMs) - this.lostMs;
-  }
-
-  stop(): void {
-    this.stoppedAtMs ??= performance.now();
-  }
-
-  start(): void {
-    if (this.stoppedAtMs !== undefined) this.lostMs += performance.now() - this.stoppedAtMs;
-    this.stoppedAtMs = undefined;
+  nowMs(realMs = performance.now()): number {
+    if (!this.stopped) this.ownMs += Math.min(realMs - this.realMs, LONGEST_STEP_MS);
+    this.realMs = realMs;
+    return this.ownMs;
   }
 }

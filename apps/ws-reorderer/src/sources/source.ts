@@ -39,12 +39,11 @@ export class Source {
         role: 'source',
         url: () => urlWithCursor(url, intake.position()),
         headers: settings.sourceHeader,
-        pingIntervalMs: settings.pingIntervalMs,
-        maxPayload: settings.maxMessageBytes,
         progress: () => intake.progress(),
         opened: (webSocket, socket) => this.read(webSocket, socket),
         closed: (_code, cause) => intake.reconnecting(redact(url), cause),
       },
+      settings,
       log,
     );
   }
@@ -62,7 +61,7 @@ export class Source {
     // Ahead of the listener that parses the chunk, so that the clock is read once for all of its frames.
     socket.prependListener('data', () => {
       const receivedMs = performance.now();
-      arrival = { line, receivedMs, atMs: intake.clock.at(receivedMs) };
+      arrival = { line, receivedMs, atMs: intake.clock.nowMs(receivedMs) };
     });
     webSocket.on('message', (data, binary) => {
       // A closing socket hands over what it has left without a data event.

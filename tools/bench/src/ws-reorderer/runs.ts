@@ -107,9 +107,11 @@ export async function cpuPerDelivery(subscribers: number): Promise<number> {
 }
 
 /** Fills the default buffer with the target away, and then has the target take everything. */
-export async function residentWhenFullMiB(shape: Shape): Promise<{ value: number; note: string }> {
+export async function residentWhenFullMiB(shape: Shape, behindGap = false): Promise<{ value: number; note: string }> {
   const [source, port] = [await startServer(), await freePort()];
-  const service = await startReorderer(source, shape, ['--target', `ws://127.0.0.1:${port}`]);
+  // The feed has no message 0.
+  const gap = behindGap ? ['--start', '0', '--gap-timeout', '1h'] : [];
+  const service = await startReorderer(source, shape, ['--target', `ws://127.0.0.1:${port}`, ...gap]);
   const socket = await source.socket;
   const step = 64 * Math.round(100_000 / shape.bytes);
   let [sent, paused] = [0, false];

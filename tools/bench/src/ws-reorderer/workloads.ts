@@ -67,6 +67,7 @@ export const workloads: Workload[] = [
     ours: [
       { name: '100-byte messages', run: () => residentWhenFullMiB(SMALL) },
       { name: '4 KiB order books', run: () => residentWhenFullMiB(BOOKS) },
+      { name: '4 KiB order books behind a gap', run: () => residentWhenFullMiB(BOOKS, true) },
     ],
     target: 256 + 150,
   },
