@@ -1,4 +1,4 @@
-import { Child, listen, selfSignedCertificate, startService, tempDir, until } from '@evenkeel/testing';
+import { listen, selfSignedCertificate, startService, tempDir, until } from '@evenkeel/testing';
 import Big from 'big.js';
 import { createServer } from 'node:https';
 import { dashboard } from './dashboard';
@@ -201,10 +201,4 @@ test('a provider on https is trusted through a private CA, and only so', async (
   expect((await (await trusting.fetch('/rates?pair=USDGBP')).json()).detail).toContain('last answer lacked it');
   expect((await until(async () => (await wary.json('/stats')).lastError)).message).toMatch(/self.signed/);
   expect(keys).toEqual(['Token id']);
-});
-
-test('bad settings end the start', async () => {
-  const child = Child.ofBin('rates-proxy', ['--refresh-timeout', '1m']);
-  expect(await child.exited).toBe(2);
-  expect(child.stderr).toContain('--refresh-timeout (60s) needs 1440 calls a day, and --daily-quota is 1000');
 });

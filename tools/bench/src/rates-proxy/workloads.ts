@@ -1,5 +1,6 @@
 import { ONE_FRAME_CURRENCIES } from '@evenkeel/currencies';
 import {
+  freePort,
   REDIS,
   RedisCluster,
   RedisSentinels,
@@ -10,7 +11,8 @@ import {
   type Program,
   type RunningService,
 } from '@evenkeel/testing';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Contender, Workload } from '../workload';
 import { wrk, WRK } from '../wrk';
@@ -19,7 +21,6 @@ import { bareServer, nginx, NGINX, ratesProxy, TOKEN, varnish, VARNISH, type Sta
 const NINE = ['AUD', 'CAD', 'CHF', 'EUR', 'GBP', 'JPY', 'NZD', 'SGD', 'USD'];
 const ALL = ['--currencies', 'all'];
 const CALLS_IN_A_DAY = 360;
-const WARM_UP_SECONDS = 2;
 
 interface Traffic {
   path: string;
@@ -48,7 +49,7 @@ const randomLists = (currencies: readonly string[], seconds: number): Traffic =>
 async function load(url: string, { path, pairs, seconds, script }: Traffic): Promise<number> {
   const authorization = `Bearer ${TOKEN}`;
   const args = ['--header', `authorization: ${authorization}`, ...(script ? ['--script', script()] : [])];
-  await wrk(url + path, WARM_UP_SECONDS, args);
+  await wrk(url + path, seconds - 1, args);
   const { perSecond } = await wrk(url + path, seconds, args);
 
   const answer = await fetch(url + path, { headers: { authorization } });
@@ -72,14 +73,25 @@ function contender(name: string, start: Start, traffic: Traffic, needs: Program[
   };
 }
 
-/** Makes a day's calls for all currencies, at speed, and returns the flags that find them again. */
+/** It outlives the clean-up of a run, since it takes longer to make than to measure. */
+let fullHistory: { mockPort: number; dataDir: string } | undefined;
+
+/** Makes a day's calls for all currencies, at speed and once, and returns the flags that find them again. */
 async function withFullHistory(): Promise<string[]> {
-  const mock = await startService('one-frame-mock', ['--quota', 'none']);
-  const flags = ['--one-frame-url', mock.url, '--data-dir', tempDir(), '--daily-quota', '100000000', ...ALL];
+  const { mockPort, dataDir } = fullHistory ?? {
+    mockPort: await freePort(),
+    dataDir: mkdtempSync(join(tmpdir(), 'evenkeel-')),
+  };
+  const mock = await startService('one-frame-mock', ['--port', mockPort, '--quota', 'none']);
+  const flags = ['--one-frame-url', mock.url, '--data-dir', dataDir, '--daily-quota', '100000000', ...ALL];
+  if (fullHistory) return flags;
+
+  process.on('exit', () => rmSync(dataDir, { recursive: true, force: true }));
   const proxy = await startService('rates-proxy', [...flags, '--refresh-timeout', '10ms']);
   while ((await mock.json<{ calls: number }>('/stats')).calls < CALLS_IN_A_DAY) await proxy.json('/rates?pair=USDJPY');
   await until(async () => (await proxy.json<unknown[]>('/rates/history?pair=EURJPY')).length >= CALLS_IN_A_DAY);
   await proxy.stop();
+  fullHistory = { mockPort, dataDir };
   return flags;
 }
 

@@ -6,11 +6,12 @@ import type { Upstream } from './upstream';
 
 export const REFRESH_MS = 500;
 
+const RESERVE = 15;
 const AUDIT_MS = 200;
 const CALM_MS = 8 * REFRESH_MS;
 
 interface Stats {
-  quota: { used: number; reserved: number };
+  quota: { used: number; reserved: number; limit: number };
   storeError: string | null;
 }
 
@@ -47,8 +48,20 @@ export async function auditSharedBudget(rig: Rig, upstream: Upstream): Promise<v
   await sleep(CALM_MS);
   checkPace();
   // What a killed replica drew from its reserve stays counted as reserved.
+  const kills = rig.instances.flatMap(({ killedAtMs }) => killedAtMs).length;
   for (const { quota } of await allStats()) {
-    const counted = quota.used + quota.reserved;
+    const counted = quota.used + Math.min(quota.reserved, RESERVE * kills);
     if (counted < calls) rig.violation('quota', `the budget counts ${counted} of ${calls} calls`);
   }
+}
+
+/** Lets the readers use up the calls that were left, and go on asking. */
+export async function auditSpentBudget(rig: Rig, upstream: Upstream, callsLeft: number): Promise<void> {
+  await until(async () => {
+    const { quota } = await rig.instances[0]!.service.json<Stats>('/stats');
+    return quota.used + quota.reserved >= quota.limit;
+  });
+  await sleep(CALM_MS);
+  if (upstream.calls > callsLeft)
+    rig.violation('quota', `${upstream.calls} upstream calls, with ${callsLeft} left in the quota`);
 }

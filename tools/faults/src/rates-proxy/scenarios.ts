@@ -1,13 +1,14 @@
-import { REDIS, until } from '@evenkeel/testing';
+import { askRedis, REDIS, until } from '@evenkeel/testing';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FAKETIME } from '../instance';
 import { pick, type Rig } from '../rig';
 import type { Scenario, Trial } from '../scenario';
-import { auditLoneBudget, auditSharedBudget, REFRESH_MS } from './calls';
+import { auditLoneBudget, auditSharedBudget, auditSpentBudget, REFRESH_MS } from './calls';
 import { EXPIRATION_MS, Readers } from './readers';
 import { OUTAGES, Upstream } from './upstream';
 
 const REFRESHES_PER_DAY = 86_400_000 / REFRESH_MS;
+const CALLS_LEFT = 30;
 const RECOVERY_MS = 20_000;
 const TIMINGS = [
   '--refresh-timeout',
@@ -69,16 +70,18 @@ export const scenarios: Scenario[] = [
     async start(rig) {
       const { upstream, flags } = await startUpstream(rig);
       const instance = await rig.instance([...flags, '--daily-quota', REFRESHES_PER_DAY]);
-      rig.fault('crash loop', async (_lasting, random) => {
-        await instance.killAndStart();
-        await sleep(random() * 50);
-        await instance.killAndStart();
+      rig.fault('crash loop across clock jumps', async (lasting) => {
+        for (const offsetSeconds of [86_400, -86_400, 0]) {
+          instance.setClock(offsetSeconds);
+          await instance.killAndStart();
+          await lasting();
+        }
       });
       auditLoneBudget(rig, upstream, instance);
       return startReading(rig, upstream);
     },
     plantedBugs: [
-      { breaks: 'stale', find: 'return lifeMs > 0 ?', replace: 'return lifeMs > -500 ?' },
+      { breaks: 'stale', find: 'const lifeMs = bornAtMs', replace: 'const lifeMs = 500 + bornAtMs' },
       { breaks: 'wrong', find: '"price":${price},"timestamp"', replace: '"price":${Number(price)},"timestamp"' },
       { breaks: 'quota', find: 'union(page.spent, this.page.spent,', replace: 'union([], this.page.spent,' },
       { breaks: 'quota', find: 'Math.abs(stepMs) <= STEP_MS', replace: 'true' },
@@ -108,5 +111,20 @@ export const scenarios: Scenario[] = [
       };
     },
     plantedBugs: [{ breaks: 'pace', find: '{rates:${provider}}', replace: '{rates:${process.pid}}' }],
+  },
+  {
+    name: 'two replicas that run out of quota',
+    needs: [FAKETIME, REDIS],
+    async start(rig) {
+      const { upstream, flags } = await startUpstream(rig);
+      const { url, server } = await rig.redis();
+      const ledger = { format: 1, spent: [[Date.now(), REFRESHES_PER_DAY - CALLS_LEFT]], reserves: {}, schedules: {} };
+      await askRedis(server.port, 'SET', 'evenkeel:{rates:one-frame}:ledger', JSON.stringify(ledger));
+      for (let count = 0; count < 2; count++) {
+        await rig.instance([...flags, '--daily-quota', REFRESHES_PER_DAY, '--redis-url', url]);
+      }
+      return { ...startReading(rig, upstream), finish: () => auditSpentBudget(rig, upstream, CALLS_LEFT) };
+    },
+    plantedBugs: [{ breaks: 'quota', find: 'let left = quota', replace: 'let left = 2 * quota' }],
   },
 ];
