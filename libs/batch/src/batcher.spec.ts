@@ -34,3 +34,14 @@ test('a batch stays within its weight, a heavy item goes alone, and a failure en
   expect(steps).toEqual([[2, 3], [1], [9], [4]]);
   expect(outcomes.map(({ status }) => status === 'fulfilled')).toEqual([true, true, true, false, true]);
 });
+
+test('the next step starts before the callers of the last one go on, even when that threw at once', async () => {
+  const events = [];
+  const step = ([item]) => {
+    events.push(`step ${item}`);
+    throw new Error(item);
+  };
+  const batcher = new Batcher(step, { maxWeight: 1 });
+  await Promise.all(['a', 'b'].map((item) => batcher.add(item).catch(() => events.push(`told ${item}`))));
+  expect(events).toEqual(['step a', 'step b', 'told a', 'told b']);
+});

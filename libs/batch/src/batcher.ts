@@ -44,18 +44,12 @@ export class Batcher<Item, Result = void> {
 
   /** Resolves once nothing is waiting or running. */
   async drain(): Promise<void> {
-    for (this.runNext(); this.running; this.runNext()) await this.running;
+    this.runNext();
+    while (this.running) await this.running;
   }
 
   private runNext(): void {
     if (this.running || this.waiting.isEmpty()) return;
-    this.running = this.run().then(() => {
-      this.running = undefined;
-      this.schedule();
-    });
-  }
-
-  private async run(): Promise<void> {
     const calls = [this.waiting.shift()!];
     let weight = calls[0]!.weight;
     while (!this.waiting.isEmpty() && weight + this.waiting.peekFront()!.weight <= this.limits.maxWeight) {
@@ -63,12 +57,22 @@ export class Batcher<Item, Result = void> {
       weight += call.weight;
       calls.push(call);
     }
+    this.running = this.run(calls, weight);
+  }
+
+  private async run(calls: Call<Item, Result>[], weight: number): Promise<void> {
     try {
-      const results = await this.step(calls.map((call) => call.item));
+      // Within a promise, so that even a step that throws at once ends after `running` is set.
+      const results = await new Promise<readonly Result[] | void>((resolve) => {
+        resolve(this.step(calls.map((call) => call.item)));
+      });
       calls.forEach((call, index) => call.resolve(results?.[index] as Result));
     } catch (error) {
       for (const call of calls) call.reject(error);
     }
     this.pendingWeight -= weight;
+    this.running = undefined;
+    // The store works on the next batch while the callers of this one are answered.
+    this.runNext();
   }
 }
