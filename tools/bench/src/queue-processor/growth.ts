@@ -32,10 +32,12 @@ async function fillAndDeliver(setup: Setup, messages: number): Promise<Costs> {
   const draining = await start('print');
   const startMs = performance.now() - restarted;
   await receiver.has(DELIVERED);
-  const drainMs = performance.now() - restarted - startMs;
+  // Before the first line every queue is filed under the new --deliver, once for the whole backlog.
+  const filingMs = receiver.times[0]! - restarted - startMs;
+  const eachMs = (receiver.times.at(-1)! - receiver.times[0]!) / receiver.times.length;
   const peakMiB = Math.max(fillMiB, draining.residentMiB('peak'));
   await draining.kill();
-  return { microsPerMessage: 1000 * (fillMs / messages + drainMs / DELIVERED), peakMiB, startMs };
+  return { microsPerMessage: 1000 * ((fillMs + filingMs) / messages + eachMs), peakMiB, startMs };
 }
 
 /** The large run is slow, so the rows share it: each round's is made by the first row that needs it. */
