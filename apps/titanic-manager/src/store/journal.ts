@@ -10,14 +10,14 @@ const COMMIT_BYTES = 8 * 1024 * 1024;
 export interface Write {
   inserts?: Message[];
   change?: Message;
-  committed?(): void;
+  committed?: () => void;
   /** For a sender who can be told. Any other write is tried again until the store takes it. */
-  refused?(reason: string): void;
+  refused?: (reason: string) => void;
 }
 
 interface Entry extends Write {
   /** Runs after its group's commit, and before the next. */
-  task?(): Promise<void>;
+  task?: () => Promise<void>;
 }
 
 function weigh({ inserts = [], change }: Write): number {

@@ -97,7 +97,7 @@ export class Link {
 
   private transmit(frames: Field[]): void {
     // What is lost here is sent again by the client, or delivered again by the manager.
-    if (!this.socket.closed) this.socket.send(frames as Buffer[]).catch(() => undefined);
+    if (!this.socket.closed) this.socket.send(frames).catch(() => undefined);
   }
 
   private async read(): Promise<void> {

@@ -106,7 +106,8 @@ export async function plainThroughput(count: number): Promise<number> {
   return load.run(submit, () => processed(count, manager));
 }
 
-export const startDigitalPyFace = (): Promise<Endpoints> => startManager(['--prefetch', IN_FLIGHT / DIGITALPY_WORKERS]);
+export const startDigitalPyFace = (prefetch = IN_FLIGHT / DIGITALPY_WORKERS): Promise<Endpoints> =>
+  startManager(['--prefetch', prefetch]);
 
 export async function startRelay(): Promise<Endpoints> {
   const relay = new Child(process.execPath, ['--import', 'tsx', fileURLToPath(new URL('relay.ts', import.meta.url))]);

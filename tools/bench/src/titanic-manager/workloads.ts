@@ -54,6 +54,7 @@ export const workloads: Workload[] = [
     ...RATE,
     ours: [{ name: `${OURS} --prefetch 256`, run: () => digitalPyThroughput(startDigitalPyFace, 80_000) }],
     peers: [{ name: 'A ZeroMQ relay in Node with no storage', run: () => digitalPyThroughput(startRelay, 150_000) }],
+    others: [{ name: `${OURS} --prefetch 4`, run: () => digitalPyThroughput(() => startDigitalPyFace(4), 15_000) }],
     target: 0.4,
   },
   {
@@ -83,7 +84,7 @@ export const workloads: Workload[] = [
     better: 'lower',
     ours: [ofMillion('microsecondsEach')],
     peers: [{ name: `${OURS}, 100,000 waiting`, run: async () => (await withBacklog(100_000)).microsecondsEach }],
-    target: 1 / 1.5,
+    target: 1.5,
   },
   { name: 'Growth: peak memory', unit: 'MiB', better: 'lower', ours: [ofMillion('peakMiB')], target: 300 },
   { name: 'Growth: start after kill -9', unit: 'ms', better: 'lower', ours: [ofMillion('startMs')], target: 2000 },
