@@ -1,4 +1,3 @@
-import { openReader } from '@evenkeel/database';
 import { FaultProxy, freePort, startService, tempDir, until } from '@evenkeel/testing';
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
@@ -8,11 +7,8 @@ import { bytesOf, Peer, range, startRelay, statsReach } from './peers.fixture';
 const start = (...args) => startService('ws-reorderer', args);
 const padded = (id, bytes) => JSON.stringify({ id, text: 'x'.repeat(bytes) });
 const causes = async (service) => (await service.json('/events?type=reconnect')).map(({ cause }) => cause);
-async function cursorReaches(folder, position) {
-  const reader = await openReader(join(folder, 'reorderer.db'));
-  await until(async () => (await reader.sql('SELECT position FROM cursor'))[0].position === String(position));
-  await reader.close();
-}
+const cursorReaches = (folder, position) =>
+  until(() => readFileSync(join(folder, 'cursor'), 'utf8') === `${position}\n`);
 const awayUrl = async () => `ws://127.0.0.1:${await freePort()}`;
 
 test('a dead source and a dead target are found by ping, and what was unconfirmed is sent again', async () => {

@@ -1,6 +1,6 @@
-import type { Database } from '@evenkeel/database';
 import { messageOf, type Log } from '@evenkeel/logging';
 import { parseSequence, type Sequence } from '../sequencing/sequence';
+import type { DataFolder } from './data-folder';
 
 /** The last confirmed position, on disk. It may lag, which makes a restart repeat messages and never miss any. */
 export class Cursor {
@@ -9,17 +9,20 @@ export class Cursor {
   private saving: Promise<void> | undefined;
 
   private constructor(
-    private readonly database: Database,
+    private readonly folder: DataFolder,
     private readonly log: Log,
     public stored: Sequence | undefined,
   ) {}
 
-  static async load(database: Database, log: Log): Promise<Cursor> {
-    const [row] = await database.read<{ position: string }>('SELECT position FROM cursor');
-    const stored = row && parseSequence(row.position);
-    if (row && stored === undefined) throw new Error(`The stored cursor is no whole number: ${row.position}.`);
-    if (row) log.info('resuming at the stored cursor', { cursor: row.position });
-    return new Cursor(database, log, stored);
+  static async load(folder: DataFolder, log: Log): Promise<Cursor> {
+    const text = await folder.read('cursor');
+    if (text === undefined) return new Cursor(folder, log, undefined);
+    const stored = parseSequence(text);
+    if (stored === undefined) {
+      throw new Error(`The file "cursor" in ${folder.path} must hold a whole number: correct it, or remove it.`);
+    }
+    log.info('resuming at the stored cursor', { cursor: text });
+    return new Cursor(folder, log, stored);
   }
 
   /** Does nothing while the last call is still writing. */
@@ -36,7 +39,7 @@ export class Cursor {
 
   private async save(position: Sequence): Promise<void> {
     try {
-      await this.database.writeOne('INSERT OR REPLACE INTO cursor VALUES (1, ?)', [String(position)]);
+      await this.folder.replace('cursor', String(position));
       this.stored = position;
       this.whyFailing = undefined;
     } catch (error) {
