@@ -4,7 +4,7 @@ import { Chart } from './chart';
 import { card, element, setText } from './element';
 import { fill, formatted, valueAt } from './values';
 
-const MAX_ROWS = 100;
+const MAX_ROWS = 500;
 const MAX_CELL_CHARACTERS = 300;
 
 export class TableView {
