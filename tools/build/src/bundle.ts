@@ -17,9 +17,9 @@ const swc: Plugin = {
 
 async function bundle(name: string, options: BuildOptions): Promise<void> {
   const outdir = `dist/${name}`;
-  await rm(outdir, { recursive: true, force: true });
-  await build({
+  const { metafile } = await build({
     outdir,
+    metafile: true,
     bundle: true,
     // A dynamic import becomes a chunk, so that its packages load only when it is used.
     splitting: true,
@@ -33,6 +33,11 @@ async function bundle(name: string, options: BuildOptions): Promise<void> {
     plugins: [swc],
     ...options,
   });
+  // Emptying the folder first would pull it from under a running service: `npx` builds each time that it is called.
+  const chunks = (await readdir(outdir)).filter((file) => /-[A-Z\d]{8}\.js/.test(file));
+  for (const path of chunks.map((file) => `${outdir}/${file}`)) {
+    if (!metafile?.outputs[path]) await rm(path, { force: true });
+  }
 }
 
 /** Writes `main.js`, and beside it a file for each `*.thread.ts`, for `new Worker()` to start. */
