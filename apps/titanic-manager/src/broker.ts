@@ -1,5 +1,6 @@
 import { oncePerTurn } from '@evenkeel/batch';
 import type { Log } from '@evenkeel/logging';
+import { nowMs } from './clock';
 import { Dispatcher } from './core/dispatcher';
 import { Lanes, type Lane } from './core/lane';
 import { NO_BYTES, type Finished, type Message, type SetAside, type State } from './core/message';
@@ -63,7 +64,7 @@ export class Broker {
   }
 
   async open(): Promise<void> {
-    await this.store.recover(Date.now());
+    await this.store.recover(nowMs());
     await this.backlog.recount();
   }
 
@@ -165,18 +166,18 @@ export class Broker {
 
   private finish(message: Message, state: Finished, keepMs: number, body: Buffer): void {
     this.dispatcher.finish(message, state);
-    message.dueAt = Math.round(Date.now() + keepMs);
+    message.dueAt = Math.round(nowMs() + keepMs);
     message.body = body;
   }
 
   private advance(): void {
     if (this.isStopping) return;
-    this.dispatcher.dispatch(Date.now());
+    this.dispatcher.dispatch(nowMs());
     if (this.journal.failure === undefined && this.backlog.wantsMore) this.journal.write({});
   }
 
   private async commit(inserts: Message[], changes: Message[]): Promise<void> {
-    this.commitBeganAt[0] = Date.now();
+    this.commitBeganAt[0] = nowMs();
     try {
       await this.backlog.commit(inserts, changes);
     } finally {

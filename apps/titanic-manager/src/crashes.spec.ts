@@ -1,6 +1,8 @@
-import { Child, describeWith, POSTGRES, PostgresServer, PYZMQ, seededRandom, until } from '@evenkeel/testing';
+import { Postgres } from '@evenkeel/database';
+import { Child, describeWith, FaultProxy, onCleanUp, POSTGRES, PostgresServer, PYZMQ, seededRandom, startService, until } from '@evenkeel/testing';
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { migrations } from './store/schema';
 import { range, TestManager } from './testing/manager.fixture';
 import { Python } from './testing/python.fixture';
 
@@ -44,8 +46,52 @@ test('every request gets its reply through kill -9 at random moments, the very f
 });
 
 describeWith([POSTGRES, PYZMQ], 'managers on one PostgreSQL', () => {
+  let server;
+  beforeAll(async () => {
+    server = await PostgresServer.start();
+  });
+
+  test('time out a delivery whose row was freed behind their back', async () => {
+    const url = await server.createDatabase();
+    const manager = await TestManager.start('--database-url', url, '--ack-timeout', '1s', '--retry-delay', '20ms');
+    const database = await Postgres.open({ url, migrations });
+    onCleanUp(() => database.close());
+    const python = new Python();
+    const worker = python.open('PULL', manager.at.dispatch);
+    python.open('PUSH', manager.at.intake).send('Echo~~~~do~1~body');
+    await worker.next();
+    await database.sql(`UPDATE message SET state = 'waiting'`);
+    expect(await worker.next()).toEqual(['Echo~~~~do~1~body']);
+  });
+
+  test('tell of a stalled store and a stalled main loop, and start the monitor again', async () => {
+    const proxy = await FaultProxy.start(server.port);
+    const url = (await server.createDatabase()).replace(`:${server.port}`, `:${proxy.port}`);
+    const manager = await TestManager.prepare('--database-url', url);
+    const freezes = `process.on('SIGUSR2',()=>Atomics.wait(new(Int32Array)(new(SharedArrayBuffer)(4)),0,0,6000))`;
+    const env = { NODE_OPTIONS: `--import=data:text/javascript,${freezes}` };
+    const service = await startService('titanic-manager', manager.args, { env });
+    const submit = () => service.fetch('/services/echo/requests', { method: 'POST' });
+    const parts = (message) => new Set(service.logged(message).map(({ part }) => part));
+    expect((await submit()).status).toBe(202);
+    await until(async () => {
+      proxy.cut();
+      return (await service.json('/stats')).monitor.restarts > 0;
+    });
+    await until(async () => (await service.json('/stats')).monitor.running && (await submit()).ok);
+
+    proxy.set('stall');
+    const stalled = submit();
+    await sleep(200);
+    service.process.kill('SIGUSR2');
+    await until(() => parts('stalled').size === 2);
+    expect(parts('stalled')).toEqual(new Set(['main loop', 'store']));
+    proxy.set('pass');
+    await stalled;
+    await until(() => parts('moving again').size === 2);
+  });
+
   test('lose nothing when the leader, and then the database, is killed under load', async () => {
-    const server = await PostgresServer.start();
     const first = await TestManager.start('--database-url', server.url);
     const sameSockets = ['intake', 'dispatch', 'pull', 'pub'].flatMap((flag) => [`--${flag}`, first.at[flag]]);
     const second = await TestManager.start('--database-url', server.url, ...sameSockets);

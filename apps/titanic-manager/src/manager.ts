@@ -8,6 +8,7 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { Broker } from './broker';
+import { nowMs } from './clock';
 import { DigitalPyFace } from './digitalpy/digitalpy-face';
 import { MajordomoFace } from './majordomo/majordomo-face';
 import { Monitor } from './monitor/monitor';
@@ -85,7 +86,7 @@ export class Manager implements OnModuleInit, OnModuleDestroy, OnApplicationShut
   }
 
   private tick(): void {
-    const now = (this.tickedAt[0] = Date.now());
+    const now = (this.tickedAt[0] = nowMs());
     this.majordomo.tick(now);
     this.upkeep.tick(now);
     if (this.broker.store.isShared) this.upkeep.once('poll', () => this.majordomo.watchers.poll());
@@ -111,7 +112,7 @@ export class Manager implements OnModuleInit, OnModuleDestroy, OnApplicationShut
     }
     const face = new DigitalPyFace(broker, settings, settings.plainDigitalpy ? undefined : this.curve?.options, log);
     try {
-      if (broker.store.isShared) await broker.journal.between(() => broker.store.recover(Date.now()));
+      if (broker.store.isShared) await broker.journal.between(() => broker.store.recover(nowMs()));
       log.info('serving DigitalPy', await face.open());
       this.digitalPy = face;
     } catch (error) {

@@ -1,6 +1,7 @@
 import { Batcher } from '@evenkeel/batch';
 import { wire } from '@evenkeel/client/titanic';
 import type { Broker } from './broker';
+import { nowMs } from './clock';
 import { MAX_LANES } from './core/lane';
 import { Message, REQUEST_DIGEST } from './core/message';
 import type { Row } from './store/store';
@@ -51,7 +52,7 @@ export class Requests {
 
   /** Calls back with a receipt for each, once they are on disk. */
   submit(submissions: Submission[], done: (receipts: Receipt[]) => void): void {
-    const now = Date.now();
+    const now = nowMs();
     const inserts: Message[] = [];
     const admitted = submissions.map((submission) => {
       const message = this.admit(submission, inserts.length, now);

@@ -3,6 +3,7 @@ import type { Log } from '@evenkeel/logging';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Pull, Push, XPublisher } from 'zeromq';
 import type { Broker } from '../broker';
+import { nowMs } from '../clock';
 import { MAX_LANES } from '../core/lane';
 import { Message } from '../core/message';
 import type { Settings } from '../settings';
@@ -18,6 +19,7 @@ import { Subscribers } from './subscribers';
 const SUBSCRIBERS_RETURN_MS = 1000;
 const PUBLISH_RETRY_MS = 20;
 const DRAIN_MS = 2000;
+const MIN_SEND_QUEUE = 256;
 
 /** Stands in for DigitalPy's Integration Manager, and between its Subject and its workers. */
 export class DigitalPyFace {
@@ -41,8 +43,8 @@ export class DigitalPyFace {
     const bound = { ...BOUND, ...curve };
     this.sockets = {
       intake: new Pull(bound),
-      // The prefetch bounds it. A high-water mark would make PUSH skip a worker, and us lose track of the round.
-      dispatch: new Push({ ...bound, ...NEVER_BLOCKS, sendHighWaterMark: 0 }),
+      // Only a worker that has stopped reading reaches this mark, and PUSH then passes it by.
+      dispatch: new Push({ ...bound, ...NEVER_BLOCKS, sendHighWaterMark: Math.max(MIN_SEND_QUEUE, 2 * settings.prefetch) }),
       pull: new Pull(bound),
       pub: new XPublisher({ ...bound, ...NEVER_BLOCKS, noDrop: true, verbosity: 'allSubsUnsubs' }),
     };
@@ -110,7 +112,7 @@ export class DigitalPyFace {
 
     this.timers.forEach(clearTimeout);
     this.workers.close();
-    for (const worker of [this.publisher, this.topics]) dispatcher.leave(worker, false, Date.now());
+    for (const worker of [this.publisher, this.topics]) dispatcher.leave(worker, false, nowMs());
     for (const message of dispatcher.gates.releaseAll()) dispatcher.offer(message);
     pub.close();
   }
@@ -123,11 +125,11 @@ export class DigitalPyFace {
     const lane = header && frames.length === 1 ? broker.lanes.admit('flow', header.flow) : undefined;
     if (header && lane) {
       return broker.write({
-        inserts: [new Message(lane, header.id, header.id === null ? null : digestOf(frame), frame, Date.now())],
+        inserts: [new Message(lane, header.id, header.id === null ? null : digestOf(frame), frame, nowMs())],
       });
     }
 
-    const message = new Message(broker.lanes.ofKey('malformed:'), null, null, frame, Date.now());
+    const message = new Message(broker.lanes.ofKey('malformed:'), null, null, frame, nowMs());
     message.state = 'dead';
     message.dueAt = message.createdAt;
     if (frames.length > 1) message.reason = `expected one frame, not ${frames.length}`;

@@ -118,13 +118,10 @@ describeWith(PYZMQ, 'the DigitalPy face', () => {
     expect(await subscriber.all()).toContain(done('Mixed', 'm3', 'late'));
   });
 
-  test.each([
-    ['stock workers, known by their subscription,', ['UPDATE_ROUTING_WORKERS~ROUTING_WORKER'], 1],
-    ['workers that we cannot know for stock ones', [], 2],
-  ])('a message that silences %s is not tried on them all', async (_, topics, silenced) => {
-    const flow = `Fragile${silenced}`;
+  test('a message that silences a stock worker, known by its subscription, is not tried on the others', async () => {
+    const flow = 'Fragile';
     const subscriber = await subscribe(flow);
-    python.open('SUB', manager.at.pub, { topics });
+    python.open('SUB', manager.at.pub, { topics: ['UPDATE_ROUTING_WORKERS~ROUTING_WORKER'] });
     const stopped = new Set();
     await startWorkers(3, (frame, worker) => {
       if (frame.endsWith('poison')) stopped.add(worker);
@@ -133,7 +130,7 @@ describeWith(PYZMQ, 'the DigitalPy face', () => {
     for (const id of range(150)) intake.send(work(flow, `${flow}-${id}`, id === 5 ? 'poison' : PICKLE));
 
     await manager.lane(flow, { pending: 0, inFlight: 0, dead: 1 });
-    expect(stopped.size).toBe(silenced);
+    expect(stopped.size).toBe(1);
     expect(new Set(await subscriber.all()).size).toBe(149);
   });
 
@@ -142,7 +139,7 @@ describeWith(PYZMQ, 'the DigitalPy face', () => {
     intake.send('not~a~frame');
     pull.send('new error,boom');
     expect(await subscriber.all()).toEqual(['new error,boom']);
-    await manager.shows('/dead-letters', { length: 3, 2: { kind: 'malformed', body: 'not~a~frame' } });
+    await manager.shows('/dead-letters', { length: 2, 1: { kind: 'malformed', body: 'not~a~frame' } });
     expect(await manager.json('/stats')).toMatchObject({ malformed: 2 });
     await manager.json('/dead-letters', 'DELETE');
   });

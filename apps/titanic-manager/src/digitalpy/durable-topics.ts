@@ -1,4 +1,5 @@
 import type { Broker } from '../broker';
+import { nowMs } from '../clock';
 import type { Message } from '../core/message';
 import { Worker, type Lease } from '../core/worker';
 import type { Subscribers } from './subscribers';
@@ -28,7 +29,8 @@ export class DurableTopics extends Worker {
     const { message } = lease;
     lease.isSent = subscribers.wouldHear(message.body) && (await subscribers.publish(message.body));
     if (message.lease !== lease) return;
-    if (!lease.isSent) return broker.dispatcher.undeliverable(lease, Date.now());
+    if (!lease.isSent) return broker.dispatcher.undeliverable(lease, nowMs());
+    broker.dispatcher.extend(lease, nowMs());
     broker.counters.published++;
     if (message.id !== null) return;
     broker.complete(message);

@@ -1,6 +1,7 @@
 import type { Log } from '@evenkeel/logging';
 import Denque from 'denque';
 import type { Broker } from '../broker';
+import { nowMs } from '../clock';
 import type { Message } from '../core/message';
 import { Worker, type Lease } from '../core/worker';
 import type { Settings } from '../settings';
@@ -72,7 +73,7 @@ export class Publisher extends Worker {
     const { message } = lease;
     if (message.lease !== lease) return true;
     if (!this.subscribers.wouldHear(message.body)) {
-      if (Date.now() - lease.startedAt < this.settings.subscriberGraceMs) return false;
+      if (nowMs() - lease.startedAt < this.settings.subscriberGraceMs) return false;
       this.setAside(message, 'nobody subscribed to it');
       return true;
     }
@@ -115,7 +116,7 @@ export class Publisher extends Worker {
   private setAside(message: Message, reason: string): void {
     this.log.warn('frame unheard', { topic: topicOf(message), reason });
     message.reason = reason;
-    this.broker.dispatcher.setAside(message, 'unheard', Math.round(Date.now() + this.settings.retentionMs));
+    this.broker.dispatcher.setAside(message, 'unheard', Math.round(nowMs() + this.settings.retentionMs));
   }
 }
 

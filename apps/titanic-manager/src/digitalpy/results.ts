@@ -1,6 +1,7 @@
 import { Batcher } from '@evenkeel/batch';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Broker } from '../broker';
+import { nowMs } from '../clock';
 import { Message, NO_BYTES } from '../core/message';
 import { parseHeader, startsWith, type Header } from './frame';
 import type { RoutingWorkers } from './routing-workers';
@@ -129,8 +130,8 @@ export class Results {
     const { lanes } = this.broker;
     const isDurable = this.durablePrefixes.some((prefix) => startsWith(frame, prefix));
     // With no acknowledgement to look for, its id is kept out of the store's index, where it would cost two page writes.
-    if (!isDurable) return new Message(lanes.ofKey('publish:'), null, null, frame, Date.now());
+    if (!isDurable) return new Message(lanes.ofKey('publish:'), null, null, frame, nowMs());
     const lane = lanes.admit('topic', header?.topic ?? '') ?? lanes.ofKey('topic:');
-    return new Message(lane, header?.id ?? null, null, frame, Date.now());
+    return new Message(lane, header?.id ?? null, null, frame, nowMs());
   }
 }

@@ -1,6 +1,5 @@
 /** One worker, known only by its place in the round. */
 export interface Seat {
-  lastSeq: number;
   answeredTurn: number;
   /** The first two messages that timed out here since it last answered. */
   vanished: Set<number>;
@@ -15,13 +14,6 @@ export interface Ticket {
   /** The silent seats that come before it in the round. Each must be sent a copy, to move the round on. */
   skipped: Seat[];
 }
-
-/**
- * - `likely`: it is the first that its worker left unanswered, and the worker has ignored another since.
- * - `perhaps`: the same, but the worker has been sent nothing since.
- * - `no`: the worker has answered since, was silent before, or may have disconnected.
- */
-export type StoppedWorker = 'likely' | 'perhaps' | 'no';
 
 const isSilent = (seat: Seat): boolean => seat.vanished.size >= 2;
 
@@ -40,7 +32,7 @@ export class Rotation {
     if (workers < this.seats.length) this.departures++;
     const stopped = this.unplaced + this.seats.filter((seat) => seat.vanished.size > 0).length;
     this.unplaced = Math.min(stopped, workers);
-    this.seats = Array.from({ length: workers }, () => ({ lastSeq: 0, answeredTurn: 0, vanished: new Set() }));
+    this.seats = Array.from({ length: workers }, () => ({ answeredTurn: 0, vanished: new Set() }));
   }
 
   /** Needs at least one worker. */
@@ -48,12 +40,8 @@ export class Rotation {
     const skipped: Seat[] = [];
     for (;;) {
       const seat = this.seats[++this.turn % this.seats.length]!;
-      if (isSilent(seat) && !this.seats.every(isSilent)) {
-        skipped.push(seat);
-      } else {
-        seat.lastSeq = seq;
-        return { seat, seq, turn: this.turn, departures: this.departures, skipped };
-      }
+      if (isSilent(seat) && !this.seats.every(isSilent)) skipped.push(seat);
+      else return { seat, seq, turn: this.turn, departures: this.departures, skipped };
     }
   }
 
@@ -62,18 +50,18 @@ export class Rotation {
     if (seat.vanished.size > 0) seat.vanished.clear();
   }
 
-  timedOut({ seat, seq, turn, departures }: Ticket): StoppedWorker {
-    if (seat.answeredTurn > turn || departures !== this.departures) return 'no';
+  /** Whether it is the first that a worker left unanswered, which is still connected and has not answered since. */
+  timedOut({ seat, seq, turn, departures }: Ticket): boolean {
+    if (seat.answeredTurn > turn || departures !== this.departures) return false;
     const isFirst = seat.vanished.size === 0;
     if (!isSilent(seat)) seat.vanished.add(seq);
-    if (!isFirst) return 'no';
+    if (!isFirst) return false;
     if (!this.seats.includes(seat)) {
       this.unplaced++;
     } else if (seat.answeredTurn === 0 && this.unplaced > 0) {
       this.unplaced--;
-      return 'no';
+      return false;
     }
-    const othersAnswer = this.seats.some((other) => other !== seat && other.answeredTurn > turn);
-    return seat.lastSeq !== seq && othersAnswer ? 'likely' : 'perhaps';
+    return true;
   }
 }

@@ -2,6 +2,7 @@ import type { Log } from '@evenkeel/logging';
 import { LRUCache } from 'lru-cache';
 import type { Push } from 'zeromq';
 import type { Broker } from '../broker';
+import { nowMs } from '../clock';
 import type { Message } from '../core/message';
 import { Worker, type Lease } from '../core/worker';
 import { Rotation, type Ticket } from './rotation';
@@ -11,7 +12,7 @@ export class RoutingWorkers extends Worker {
   private readonly rotation = new Rotation();
   /** Of each message's latest delivery. */
   private readonly tickets = new Map<Lease, Ticket>();
-  private readonly timeouts = new LRUCache<number, { ticket: Ticket; stops: number }>({ max: 10_000 });
+  private readonly timeouts = new LRUCache<number, Ticket>({ max: 10_000 });
   private connections = 0;
   private workers = 0;
 
@@ -41,7 +42,7 @@ export class RoutingWorkers extends Worker {
 
   /** Call it before the message is completed. Returns the ticket of its last delivery, if that is known. */
   answered({ lease, seq }: Message): Ticket | undefined {
-    const ticket = (lease && this.takeTicket(lease)) ?? this.timeouts.get(seq)?.ticket;
+    const ticket = (lease && this.takeTicket(lease)) ?? this.timeouts.get(seq);
     if (ticket) this.rotation.answered(ticket);
     this.isOverdue = false;
     return ticket;
@@ -55,17 +56,16 @@ export class RoutingWorkers extends Worker {
   override timedOut(lease: Lease): string | undefined {
     const ticket = this.takeTicket(lease);
     if (!ticket) return undefined;
-    const stopped = this.rotation.timedOut(ticket);
-    const stops = (this.timeouts.get(ticket.seq)?.stops ?? 0) + Number(stopped === 'likely');
-    this.timeouts.set(ticket.seq, { ticket, stops });
-    if (stopped !== 'no' && this.areFragile())
-      return 'a stock worker fell silent on it, and a retry could stop another';
-    return stops >= 2 ? 'two workers fell silent on it' : undefined;
+    this.timeouts.set(ticket.seq, ticket);
+    const mayHaveStoppedWorker = this.rotation.timedOut(ticket);
+    return mayHaveStoppedWorker && this.areFragile()
+      ? 'a stock worker fell silent on it, and a retry could stop another'
+      : undefined;
   }
 
   close(): void {
     this.socket.close();
-    this.broker.dispatcher.leave(this, false, Date.now());
+    this.broker.dispatcher.leave(this, false, nowMs());
   }
 
   private takeTicket(lease: Lease): Ticket | undefined {
@@ -77,13 +77,15 @@ export class RoutingWorkers extends Worker {
   private push(lease: Lease): void {
     const { broker } = this;
     const { message } = lease;
-    if (!this.socket.writable) return broker.dispatcher.undeliverable(lease, Date.now());
+    if (!this.socket.writable) return broker.dispatcher.undeliverable(lease, nowMs());
 
     const ticket = this.rotation.next(message.seq);
     // A send that fails all the same is a delivery that times out.
     for (let copies = ticket.skipped.length; copies >= 0; copies--)
       this.socket.send(message.body).catch(() => undefined);
     lease.isSent = true;
+    // The time that the store took is not the worker's.
+    broker.dispatcher.extend(lease, nowMs());
     broker.delivering(message);
     if (message.id !== null) return void this.tickets.set(lease, ticket);
     broker.complete(message);
@@ -101,6 +103,6 @@ export class RoutingWorkers extends Worker {
     dispatcher.wake(this.pool);
     if (workers > 0) return;
     this.tickets.clear();
-    dispatcher.leave(this, true, Date.now());
+    dispatcher.leave(this, true, nowMs());
   }
 }

@@ -2,6 +2,7 @@ import { exposeMetrics, Status } from '@evenkeel/service';
 import { Injectable } from '@nestjs/common';
 import { Registry } from 'prom-client';
 import { Broker, isWork } from '../broker';
+import { nowMs } from '../clock';
 import type { Lane } from '../core/lane';
 import { Manager } from '../manager';
 import { STALL_MS } from '../monitor/stall';
@@ -78,7 +79,7 @@ export class Stats extends Status {
 
   whyNotReady(): string | undefined {
     const beganAt = this.broker.commitBeganAt[0]!;
-    const stall = beganAt > 0 && Date.now() - beganAt > STALL_MS ? 'the store has stalled' : undefined;
+    const stall = beganAt > 0 && nowMs() - beganAt > STALL_MS ? 'the store has stalled' : undefined;
     const reason = this.broker.journal.failure ?? stall ?? this.manager.storeAway;
     return reason && `Nothing can be stored: ${reason}.`;
   }

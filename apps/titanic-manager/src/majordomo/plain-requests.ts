@@ -1,4 +1,5 @@
 import type { Broker } from '../broker';
+import { nowMs } from '../clock';
 import type { Lane } from '../core/lane';
 import { Message } from '../core/message';
 
@@ -10,7 +11,7 @@ export class PlainRequests {
   private readonly bySeq = new Map<number, { message: Message; bytes: number; answer: (reply: Buffer) => void }>();
   private bytes = 0;
   /** From the clock, so that a reply from before a restart cannot reach another client. */
-  private nextSeq = -Date.now() * 1000;
+  private nextSeq = -nowMs() * 1000;
 
   constructor(private readonly broker: Broker) {}
 
@@ -18,7 +19,7 @@ export class PlainRequests {
   add(lane: Lane, body: Buffer, answer: (reply: Buffer) => void): boolean {
     const bytes = body.length + REQUEST_OVERHEAD_BYTES;
     if (this.bytes + bytes > MAX_BYTES) return false;
-    const message = new Message(lane, null, null, body, Date.now());
+    const message = new Message(lane, null, null, body, nowMs());
     message.seq = this.nextSeq--;
     message.rank = lane.newestRank;
     this.bytes += bytes;

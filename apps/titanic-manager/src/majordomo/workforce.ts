@@ -2,6 +2,7 @@ import { Batcher } from '@evenkeel/batch';
 import { wire } from '@evenkeel/client/titanic';
 import type { Log } from '@evenkeel/logging';
 import type { Broker } from '../broker';
+import { nowMs } from '../clock';
 import { MAX_LANES } from '../core/lane';
 import type { Message } from '../core/message';
 import type { Lease } from '../core/worker';
@@ -58,7 +59,7 @@ export class Workforce {
     const worker = this.workers.get(peer);
     if (!(worker instanceof PlainWorker)) return;
     worker.hasBeaten = true;
-    for (const lease of worker.leases) this.broker.dispatcher.extend(lease, Date.now());
+    for (const lease of worker.leases) this.broker.dispatcher.extend(lease, nowMs());
   }
 
   /** It counts from anybody and at any time, even after a restart. The first one wins. */
@@ -82,12 +83,12 @@ export class Workforce {
     const lease = this.leaseOf(peer, token);
     if (lease && lease.message.seq < 0) this.plainRequests.end(lease.message.seq);
     else if (lease)
-      this.broker.dispatcher.fail(lease, reason.slice(0, 1000).replace(/[\p{Cc}\p{Cs}]/gu, ' '), Date.now());
+      this.broker.dispatcher.fail(lease, reason.slice(0, 1000).replace(/[\p{Cc}\p{Cs}]/gu, ' '), nowMs());
   }
 
   extend(peer: Peer, token: string): void {
     const lease = this.leaseOf(peer, token);
-    if (lease) this.broker.dispatcher.extend(lease, Date.now());
+    if (lease) this.broker.dispatcher.extend(lease, nowMs());
   }
 
   /** One that has said goodbye, or asked for no more work, has not crashed. */
@@ -96,7 +97,7 @@ export class Workforce {
     if (!worker) return;
     const requeued = worker.leases.size;
     this.workers.delete(peer);
-    this.broker.dispatcher.leave(worker, !saidGoodbye && worker.capacity > 0, Date.now());
+    this.broker.dispatcher.leave(worker, !saidGoodbye && worker.capacity > 0, nowMs());
     this.log.info('worker disconnected', { lane: worker.lane.key, workers: worker.pool.peers, reason, requeued });
   }
 

@@ -2,6 +2,7 @@ import { openReader, Postgres, type Reader } from '@evenkeel/database';
 import { createLog } from '@evenkeel/logging';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
+import { nowMs } from '../clock';
 import { inspect } from './findings';
 import type { MonitorData } from './monitor';
 import { StallWatch } from './stall';
@@ -16,8 +17,8 @@ port.once('message', () => (isStopping = true));
 
 const [mainLoop, store] = [new StallWatch('main loop', log), new StallWatch('store', log)];
 const watching = setInterval(() => {
-  mainLoop.check(mainTickedAt[0]!, Date.now());
-  store.check(commitBeganAt[0]!, Date.now());
+  mainLoop.check(mainTickedAt[0]!, nowMs());
+  store.check(commitBeganAt[0]!, nowMs());
 }, 250);
 
 // With a query in flight, an uncaught error or a terminate() would abort the whole process. So the thread ends itself.
@@ -28,7 +29,7 @@ try {
     // One report for each tick of the main loop, so that none pile up behind a stall.
     if (reportedTick === mainTickedAt[0]) continue;
     reportedTick = mainTickedAt[0]!;
-    port.postMessage(await inspect(reader.sql, Date.now(), 'url' in source));
+    port.postMessage(await inspect(reader.sql, nowMs(), 'url' in source));
   }
 } catch (error) {
   log.error('the monitor failed', { error });

@@ -1,7 +1,11 @@
 import type { Log } from '@evenkeel/logging';
 import type { Broker } from '../broker';
+import { nowMs } from '../clock';
 import type { Lease, Pool } from '../core/worker';
 import type { Findings } from './findings';
+
+/** The monitor reports an overdue delivery well within this, if its row still says that it is ours. */
+const DISOWNED_AFTER_MS = 2000;
 
 /** What time does to messages: the main loop's side of the monitor. */
 export class Upkeep {
@@ -22,14 +26,14 @@ export class Upkeep {
     }
     for (const pool of pools) {
       if (pool.workers.length === 0) this.broker.unload(pool);
-      else if (pool !== lanes.pools.publish) this.recordLeases(pool, now);
+      else if (pool !== lanes.pools.publish) this.watchLeases(pool, now);
     }
     lanes.prune();
   }
 
   act({ overdue, retriesAreDue, rowsHaveExpired, waiting }: Findings): void {
     const { broker } = this;
-    const now = Date.now();
+    const now = nowMs();
     const timedOut: Lease[] = [];
     for (const seq of overdue) {
       const lease = broker.backlog.resident.get(seq)?.lease;
@@ -51,7 +55,7 @@ export class Upkeep {
   share(): void {
     const { store, journal, backlog } = this.broker;
     this.once('recover', async () =>
-      this.broker.requeued(await journal.between(() => store.recover(Date.now())), 'older'),
+      this.broker.requeued(await journal.between(() => store.recover(nowMs())), 'older'),
     );
     this.once('recount', () => backlog.recount());
   }
@@ -65,24 +69,31 @@ export class Upkeep {
       .then(() => this.running.delete(chore));
   }
 
-  private recordLeases({ workers }: Pool, now: number): void {
+  private watchLeases({ workers }: Pool, now: number): void {
+    const { broker } = this;
+    // On a shared store another manager may free or finish a row, and the monitor then never reports its lease.
+    const mayBeDisowned = broker.store.isShared && broker.journal.failure === undefined;
+    const disowned: Lease[] = [];
     for (const { leases } of workers) {
       for (const lease of leases) {
-        if (!lease.isRecorded && lease.message.seq > 0 && now - lease.startedAt >= this.tickMs)
-          this.broker.record(lease);
+        const { seq, dueAt, lane } = lease.message;
+        if (seq < 0) continue;
+        if (!lease.isRecorded && now - lease.startedAt >= this.tickMs) broker.record(lease);
+        else if (mayBeDisowned && now - dueAt > DISOWNED_AFTER_MS && (lease.isSent || !lane.isGated)) disowned.push(lease);
       }
     }
+    broker.dispatcher.timeOut(disowned, now);
   }
 
   private async promote(): Promise<void> {
     const { store, journal } = this.broker;
-    this.broker.requeued(await journal.between(() => store.promote(Date.now())), 'older');
+    this.broker.requeued(await journal.between(() => store.promote(nowMs())), 'older');
   }
 
   private async expire(): Promise<void> {
     const { store, journal, backlog, lanes } = this.broker;
     for (let more = true; more;) {
-      const expired = await journal.between(() => store.expire(Date.now()));
+      const expired = await journal.between(() => store.expire(nowMs()));
       if (expired.unheard > 0) backlog.count(lanes.ofKey('publish:'), 'unheard', -expired.unheard);
       more = expired.more;
     }

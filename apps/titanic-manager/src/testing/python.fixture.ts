@@ -60,6 +60,10 @@ export class Python {
     });
   }
 
+  async kill(): Promise<void> {
+    await this.child.kill();
+  }
+
   open(
     type: string,
     address: string,

@@ -1,0 +1,79 @@
+import { describeWith, PYZMQ, tempDir, until } from '@evenkeel/testing';
+import { writeFileSync } from 'node:fs';
+import { range, TestManager } from '../testing/manager.fixture';
+import { Python } from '../testing/python.fixture';
+
+describeWith(PYZMQ, 'ordinary DigitalPy workers', () => {
+  let manager, python, intake, pull;
+
+  const send = (flow, id) => intake.send(`${flow}~~~~do~${flow}-${id}~body`);
+  const answer = (frame) => pull.send(frame.replace('~do~', '~done~'));
+
+  async function startWorkers(handle, processes = [python, python, python]) {
+    await manager.shows('/stats', { workers: 0 });
+    for (const process of processes) {
+      const worker = process.open('PULL', manager.at.dispatch);
+      worker.onMessage = ([frame]) => handle(frame, worker, process);
+    }
+    await manager.shows('/stats', { workers: processes.length });
+  }
+
+  /** Keeps healthy work coming until `isOver`, and then waits for all of it. */
+  async function amidTraffic(flow, isOver) {
+    let count = 0;
+    await until(() => (send(flow, ++count), isOver()));
+    await manager.shows(`/requests/${flow}-${count}`, { state: 'processed' });
+    await manager.lane(flow, { pending: 0, inFlight: 0 });
+  }
+
+  beforeAll(async () => {
+    const config = `${tempDir()}/titanic.yaml`;
+    const flows = ['Dropped', 'Slow', 'Killed'].map((flow) => `  ${flow}: { ack-timeout: 400ms, retry-delay: 20ms }`);
+    flows.push('  Brief: { ack-timeout: 100ms, retry-delay: 20ms, max-attempts: 2 }');
+    writeFileSync(config, ['ack-timeout: 1h', 'flows:', ...flows].join('\n'));
+    manager = await TestManager.start('--config', config);
+    python = new Python();
+    intake = python.open('PUSH', manager.at.intake);
+    pull = python.open('PUSH', manager.at.pull);
+  });
+
+  test('a message that they drop gets every attempt', async () => {
+    let tries = 0;
+    await startWorkers((frame) => (frame.includes('unlucky') && ++tries < 5) || answer(frame));
+    send('Dropped', 'unlucky');
+    await amidTraffic('Dropped', () => tries >= 5);
+    await manager.shows('/requests/Dropped-unlucky', { state: 'processed' });
+    await manager.lane('Dropped', { dead: 0 });
+  });
+
+  test('a message that keeps two of them busy past the timeout is still tried on the third', async () => {
+    const busy = new Set();
+    let isDone = false;
+    await startWorkers((frame, worker) => {
+      if (frame.includes('long') && busy.size < 2) busy.add(worker);
+      if (busy.has(worker)) return;
+      isDone ||= frame.includes('long');
+      answer(frame);
+    });
+    send('Slow', 'long');
+    await amidTraffic('Slow', () => isDone);
+    await manager.lane('Slow', { dead: 0 });
+  });
+
+  test('the work of one that is killed with -9 goes to the others', async () => {
+    const doomed = new Python();
+    const held = [];
+    await startWorkers((frame, _, process) => (process === doomed ? held.push(frame) : answer(frame)), [python, doomed]);
+    for (const id of range(8)) send('Killed', id);
+    await until(() => held.length > 0);
+    await doomed.kill();
+    for (const id of range(8)) await manager.shows(`/requests/Killed-${id}`, { state: 'processed' });
+  });
+
+  test("a flow's own policy holds for that flow alone", async () => {
+    await startWorkers(() => undefined);
+    for (const flow of ['Patient', 'Brief']) send(flow, 1);
+    await manager.shows('/requests/Brief-1', { state: 'dead', attempts: 2 });
+    await manager.shows('/requests/Patient-1', { state: 'in-flight', attempts: 1 });
+  });
+});
