@@ -2,7 +2,7 @@ import { oncePerTurn } from '@evenkeel/batch';
 import { messageOf, type Log } from '@evenkeel/logging';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ruleOf, type Rules } from '../policy/rules';
-import { STALE, type Failure, type Lease, type Settlement, type Step, type Store } from '../store/store';
+import { STALE, type Failure, type Handover, type Lease, type Settlement, type Step, type Store } from '../store/store';
 import type { Courier } from './courier';
 import type { Polls, Source } from './polls';
 import type { Tally } from './tally';
@@ -35,6 +35,7 @@ export class Dispatcher implements Source {
   private phase: 'new' | 'running' | 'stopping' | 'stopped' = 'new';
   private isStepping = false;
   private isWanted = false;
+  private handover: Handover | undefined;
   private pacedUntil = 0;
   private renewAt = 0;
   private timerAt = Infinity;
@@ -131,9 +132,10 @@ export class Dispatcher implements Source {
     const couriers = this.phase === 'running' ? this.couriers.filter((it) => it.want()) : [];
     const wants = [...polls.map((it) => it.want), ...couriers.map((it) => it.want()!)];
 
+    const askedAt = performance.now();
     let step: Step;
     try {
-      step = await this.store.dispatch(settlements, wants);
+      step = await this.store.dispatch(settlements, wants, this.handover);
     } catch (error) {
       if (!this.failure) this.log.error('cannot deliver while the store fails', { error });
       this.failure = messageOf(error);
@@ -149,6 +151,9 @@ export class Dispatcher implements Source {
     step.settled.forEach((done, index) => done !== STALE && this.tally.count(done, settlements[index]!.failure));
     for (const request of requests) request.resolve(step.settled.splice(0, request.settlements.length));
     if (step.settled.slice(0, own.length).includes(STALE)) this.log.warn('lease had ended, so a message may repeat');
+    // After such a wait another instance may have these leases, and be past their messages.
+    if (performance.now() - askedAt > this.leaseMs) step.granted.forEach((leases) => this.release(leases.splice(0)));
+    const messages = step.granted.flat().reduce((sum, lease) => sum + lease.messages.length, 0);
     for (const poll of polls) {
       const leases = step.granted.shift()!;
       if (!this.polls.leave(poll, leases)) this.release(leases);
@@ -157,6 +162,7 @@ export class Dispatcher implements Source {
     for (const lease of step.expired) this.expire(lease);
 
     const now = performance.now();
+    this.handover = messages > 0 ? { sentAt: now, messages } : undefined;
     this.pacedUntil = now + step.pacedForMs;
     this.wakeAt(Math.min(now + step.nextInMs, now + MAX_SLEEP_MS, this.held.size > 0 ? this.renewAt : Infinity));
   }

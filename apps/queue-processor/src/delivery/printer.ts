@@ -53,7 +53,8 @@ export class Printer implements Courier {
       .sort((a, b) => a.order - b.order);
     this.isBusy = true;
     this.write(`${lines.map((line) => line.text).join('\n')}\n`, (error) => {
-      for (const { id, messages } of leases) settle({ lease: id, done: error ? 0 : messages.length });
+      const sentAt = performance.now();
+      for (const { id, messages } of leases) settle({ lease: id, done: error ? 0 : messages.length, sentAt });
       if (error) this.rest(error);
       else this.isBusy = false;
     });

@@ -30,9 +30,14 @@ export class WebhookSender implements Courier {
 
   private async send({ id: lease, queue, messages }: Lease): Promise<Settlement> {
     const message = messages[0]!;
-    const setback = await post(ruleOf(this.endpoints, queue), queue, message, this.settings.webhookTimeoutMs);
+    const { sentAt, setback } = await post(
+      ruleOf(this.endpoints, queue),
+      queue,
+      message,
+      this.settings.webhookTimeoutMs,
+    );
     this.room++;
-    if (!setback) return { lease, done: 1 };
-    return { lease, done: 0, failure: this.tally.judge(setback, message, { queue, id: message.id }) };
+    if (!setback) return { lease, done: 1, sentAt };
+    return { lease, done: 0, sentAt, failure: this.tally.judge(setback, message, { queue, id: message.id }) };
   }
 }

@@ -60,13 +60,14 @@ function startOf(answer: http.IncomingMessage): Promise<string> {
   });
 }
 
-/** Posts a message. Resolves with nothing when it was taken, and never rejects. */
+/** Posts a message, and never rejects. `sentAt` is when the call left, and there is no `setback` if it was taken. */
 export async function post(
   endpoint: Endpoint,
   queue: string,
   message: Message,
   timeoutMs: number,
-): Promise<Setback | undefined> {
+): Promise<{ sentAt?: number; setback?: Setback }> {
+  let sentAt: number | undefined;
   let timer: NodeJS.Timeout | undefined;
   // Node's own transport follows no redirect, and gives us the request, to end it in whatever phase it is.
   const request = (
@@ -75,7 +76,7 @@ export async function post(
   ): http.ClientRequest => {
     const call = (options.protocol === 'https:' ? https : http).request(options, onAnswer);
     timer = setTimeout(() => call.destroy(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
-    return call;
+    return call.once('finish', () => (sentAt = performance.now()));
   };
   try {
     const answer = await send({
@@ -92,12 +93,15 @@ export async function post(
     });
     const { status, headers } = answer;
     const text = await startOf(answer.data as http.IncomingMessage);
-    if (status >= 200 && status < 300) return undefined;
+    if (status >= 200 && status < 300) return { sentAt };
     const askedMs = retryAfterMs(headers['retry-after'] as string | undefined, Date.now());
     const reason = `${status} ${text.trim() || http.STATUS_CODES[status]}`;
-    return { kind: kindOfAnswer(status, askedMs !== undefined), status, reason, retryAfterMs: askedMs };
+    return {
+      sentAt,
+      setback: { kind: kindOfAnswer(status, askedMs !== undefined), status, reason, retryAfterMs: askedMs },
+    };
   } catch (error) {
-    return { kind: 'failed', reason: messageOf(error) };
+    return { sentAt, setback: { kind: 'failed', reason: messageOf(error) } };
   } finally {
     clearTimeout(timer);
   }

@@ -21,6 +21,10 @@ export function formatPace(intervalMs: number): string {
   return whole ? `${whole.count}/${whole.unit}` : `1/${+(intervalMs / 1000).toPrecision(10)}s`;
 }
 
+/** The earliest slot that the last of some messages can count as, so that going out late does not crowd the next ones. */
+export const slotOfSent = (sentAt: number, messages: number, intervalMs: number): number =>
+  sentAt - TUNING.catchUpMs + (messages - 1) * intervalMs;
+
 /**
  * The slot that a delivery made `now` counts as, given the one before. Slots are counted from each other, so that late
  * timers do not slow the pace. None lies before its message could go (`readyAt`), so idle time earns no burst.

@@ -136,6 +136,27 @@ function contract(place) {
     }
   });
 
+  test.each([{ intervalMs: 300 }, { rule: { intervalMs: 300 } }])('%j counts from a late start', async (terms) => {
+    const store = await open(terms);
+    await add(store, 'a1', 'a2');
+    const [late] = await claim(store);
+    const leasedAt = performance.now();
+    await until(() => performance.now() > leasedAt + 200);
+    const sentAt = performance.now();
+    const step = await store.dispatch([{ ...ack(late), sentAt }], [ALL], { sentAt, messages: 1 });
+    if (step.granted[0].length === 0) await claimSoon(store);
+    expect(performance.now() - sentAt).toBeGreaterThan(279);
+  });
+
+  test('a clock that goes back makes no wait longer', async () => {
+    const reopen = place();
+    let store = await reopen(termsOf());
+    await add(store, 'a1');
+    await settle(store, fail((await claim(store))[0], { delayMs: 100 }));
+    store = await reopen(termsOf(), { clockBackMs: HOUR });
+    expect(textsOf(await claimSoon(store))).toEqual(['a1']);
+  });
+
   test('an expired lease comes back under a new id, and the old one is refused', async () => {
     const store = await open({ leaseMs: 50 });
     await add(store, 'a1', 'a2');
@@ -302,9 +323,9 @@ function contract(place) {
 function reopening(openStore) {
   let close = () => undefined;
   onCleanUp(() => close());
-  return async (terms) => {
+  return async (terms, { clockBackMs = 0 } = {}) => {
     await close();
-    const opened = await openStore(terms);
+    const opened = await openStore(terms, clockBackMs);
     close = () => opened.close();
     return opened.stores?.[0] ?? opened;
   };
@@ -313,7 +334,11 @@ function reopening(openStore) {
 describe('the SQLite store', () => {
   contract(() => {
     const folder = tempDir();
-    return reopening((terms) => SqliteStore.open(folder, terms));
+    return reopening((terms, clockBackMs) => {
+      const wallClock = jest.spyOn(Date, 'now').mockReturnValue(Date.now() - clockBackMs);
+      if (clockBackMs === 0) wallClock.mockRestore();
+      return SqliteStore.open(folder, terms).finally(() => wallClock.mockRestore());
+    });
   });
 });
 
@@ -321,9 +346,11 @@ describeWith(REDIS, 'the Redis store', () => {
   let server;
   beforeAll(async () => (server = await RedisServer.start()));
   const place = (redisPrefix = uniqueId()) =>
-    reopening((terms) =>
-      RedisShards.open({ redisUrl: [server.url], redisPrefix, shards: 1 }, terms, createLog('test', 'silent')),
-    );
+    reopening(async (terms, clockBackMs) => {
+      // To the scripts, this is the same as a step of Redis's own clock.
+      await askRedis(server.port, 'HINCRBY', `${redisPrefix}:{queue}:meta`, 'skew', -clockBackMs);
+      return RedisShards.open({ redisUrl: [server.url], redisPrefix, shards: 1 }, terms, createLog('test', 'silent'));
+    });
 
   contract(place);
 
@@ -333,6 +360,11 @@ describeWith(REDIS, 'the Redis store', () => {
     expect(await askRedis(server.port, 'LLEN', 'shop:{queue}:list:a')).toBe(2);
     await settle(store, ...(await claim(store)).map(ack));
     expect(await askRedis(server.port, 'KEYS', 'shop*')).toEqual(['shop:{queue}:meta']);
+  });
+
+  test('refuses a store of a later format', async () => {
+    await askRedis(server.port, 'HSET', 'later:{queue}:meta', 'format', 2);
+    await expect(place('later')(termsOf())).rejects.toThrow('written by a later version');
   });
 
   test('out of memory, refuses messages whole and can still be drained', async () => {

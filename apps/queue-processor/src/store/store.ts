@@ -63,6 +63,14 @@ export interface Settlement {
   failure?: Failure;
   /** Renews the lease instead. */
   extend?: boolean;
+  /** When its messages went out, by `performance.now()`. If that was late, its queue's pace counts from there. */
+  sentAt?: number;
+}
+
+/** When the messages that a step leased went out, by `performance.now()`. If that was late, the shared pace counts from there. */
+export interface Handover {
+  sentAt: number;
+  messages: number;
 }
 
 export interface Step {
@@ -90,7 +98,7 @@ export interface QueueSettings {
 /** `null` goes back to the rule. */
 export type QueueChange = { [Key in keyof QueueSettings]: QueueSettings[Key] | null };
 
-/** Times are milliseconds since 1970 on the store's clock. */
+/** Times are milliseconds on the store's clock, which follows the wall clock but never goes back. */
 export interface QueueState extends QueueSettings {
   leases: number;
   /** Messages in those leases, and when the first of the newest lease arrived. */
@@ -145,7 +153,7 @@ export interface Store {
   /** Stores each batch, all or none. Call it once at a time. */
   append(batches: NewMessage[][]): Promise<Appended[]>;
   /** Settles, then leases the oldest messages that may go now. Call it once at a time. */
-  dispatch(settlements: Settlement[], wants: Want[]): Promise<Step>;
+  dispatch(settlements: Settlement[], wants: Want[], last?: Handover): Promise<Step>;
   /** Called when something other than this store's own `dispatch` may have made a message deliverable. */
   onChange(listener: () => void): void;
 

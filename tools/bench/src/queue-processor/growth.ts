@@ -1,7 +1,8 @@
 import { startService, tempDir, type RunningService } from '@evenkeel/testing';
 import type { Contender, Workload } from '../workload';
 import { Receiver } from './receiver';
-import { ON_REDIS, ON_SQLITE, sendAll, senderTo, type Setup } from './systems';
+import { sharedRuns } from './shared-runs';
+import { sendAll, senderTo, STORES, type Setup } from './systems';
 
 const MESSAGES = 1_000_000;
 const PER_QUEUE = 10;
@@ -13,15 +14,15 @@ interface Costs {
   startMs: number;
 }
 
-/** Fills a backlog with nobody to take it, restarts, and prints its first messages: each from another queue. */
+/** Fills a backlog behind a slow pace, restarts with none, and prints its first messages: each from another queue. */
 async function fillAndDeliver(setup: Setup, messages: number): Promise<Costs> {
   const queues = messages / PER_QUEUE;
   const receiver = new Receiver(queues);
-  const flags = [...(await setup.start()), '--data-dir', tempDir(), '--pace', 'none'];
-  const start = (deliver: string): Promise<RunningService> =>
-    startService('queue-processor', [...flags, '--deliver', deliver], { onStdout: receiver.onStdout });
+  const flags = [...(await setup.start()), '--data-dir', tempDir()];
+  const start = (pace: string): Promise<RunningService> =>
+    startService('queue-processor', [...flags, '--pace', pace], { onStdout: receiver.onStdout });
 
-  const filling = await start('pull');
+  const filling = await start('1/h');
   const began = performance.now();
   await sendAll(senderTo(filling, queues), 0, messages);
   const fillMs = performance.now() - began;
@@ -29,29 +30,26 @@ async function fillAndDeliver(setup: Setup, messages: number): Promise<Costs> {
   await filling.stop();
 
   const restarted = performance.now();
-  const draining = await start('print');
+  const draining = await start('none');
   const startMs = performance.now() - restarted;
   await receiver.has(DELIVERED);
-  // Before the first line every queue is filed under the new --deliver, once for the whole backlog.
-  const filingMs = receiver.times[0]! - restarted - startMs;
-  const eachMs = (receiver.times.at(-1)! - receiver.times[0]!) / receiver.times.length;
+  const deliverMs = performance.now() - restarted - startMs;
+  const delivered = receiver.times.length;
   const peakMiB = Math.max(fillMiB, draining.residentMiB('peak'));
   await draining.kill();
-  return { microsPerMessage: 1000 * ((fillMs + filingMs) / messages + eachMs), peakMiB, startMs };
+  return { microsPerMessage: 1000 * (fillMs / messages + deliverMs / delivered), peakMiB, startMs };
 }
 
-/** The large run is slow, so the rows share it: each round's is made by the first row that needs it. */
-const largeRuns = new Map<Setup, Costs[]>();
+const largeRuns = STORES.map((setup) => sharedRuns(() => fillAndDeliver(setup, MESSAGES)));
 
 function row(read: (large: Costs, setup: Setup) => ReturnType<Contender['run']>): Contender[] {
-  return [ON_REDIS, ON_SQLITE].map((setup) => {
-    let round = 0;
-    const run = async (): ReturnType<Contender['run']> => {
-      const runs = largeRuns.get(setup) ?? [];
-      largeRuns.set(setup, runs);
-      return read((runs[round++] ??= await fillAndDeliver(setup, MESSAGES)), setup);
+  return STORES.map((setup, index) => {
+    const large = largeRuns[index]!();
+    return {
+      name: `queue-processor on ${setup.name}`,
+      needs: setup.needs,
+      run: async () => read(await large(), setup),
     };
-    return { name: `queue-processor on ${setup.name}`, needs: setup.needs, run };
   });
 }
 

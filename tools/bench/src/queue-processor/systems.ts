@@ -6,6 +6,7 @@ import { Queue as BullQueue } from 'bullmq';
 import { fileURLToPath } from 'node:url';
 import { messageOf, type Receiver } from './receiver';
 
+export const QUEUES = 100;
 const BATCH = 1000;
 const IN_FLIGHT = 100;
 
@@ -32,6 +33,7 @@ export const ON_REDIS: Setup = {
   start: async () => ['--redis-url', (await RedisServer.start()).url],
 };
 export const ON_SQLITE: Setup = { name: 'SQLite', needs: [], start: () => Promise.resolve([]) };
+export const STORES = [ON_REDIS, ON_SQLITE];
 
 const numbers = (from: number, to: number): number[] => Array.from({ length: to - from }, (_, index) => from + index);
 
@@ -52,7 +54,7 @@ export async function startOurs(
   setup: Setup,
   way: 'print' | 'pull' | 'webhook',
   receiver: Receiver,
-  { queues = 100, pace = 'none' } = {},
+  pace = 'none',
 ): Promise<System> {
   const deliver = way === 'webhook' ? await receiver.serve() : way;
   const flags = [...(await setup.start()), '--pace', pace, '--deliver', deliver];
@@ -61,7 +63,7 @@ export async function startOurs(
     const worker = new Worker<string>(({ body }) => receiver.take(body), { url: service.url, concurrency: IN_FLIGHT });
     onCleanUp(() => worker.stop());
   }
-  return { send: senderTo(service, queues), isDrained: () => isDrained(service) };
+  return { send: senderTo(service, QUEUES), isDrained: () => isDrained(service) };
 }
 
 /** Runs a role of peer.ts in a process of its own, as our service has one. */

@@ -2,14 +2,15 @@ import { freePort, REDIS, RedisCluster, RedisSentinels, RedisServer, startServic
 import type { Contender, Workload } from '../workload';
 import { WRK, wrk } from '../wrk';
 import { growth } from './growth';
+import { pacing } from './pace';
 import { messageOf, Receiver } from './receiver';
-import { bullQueue, ON_REDIS, ON_SQLITE, sendAll, startBee, startBull, startOurs, startPeer } from './systems';
-import type { Setup, System } from './systems';
+import { bullQueue, ON_REDIS, QUEUES, sendAll, startBee, startBull, startOurs, startPeer } from './systems';
+import { STORES, type Setup, type System } from './systems';
 
-const QUEUES = 100;
 const MESSAGES = 100_000;
-const WEBHOOKS = 20_000;
-const STORES = [ON_REDIS, ON_SQLITE];
+/** These take the peers about as long. */
+const PEER_MESSAGES = 30_000;
+const WEBHOOKS = 10_000;
 
 /** From the first send to the last acknowledgement, after a tenth as many to warm up. */
 async function throughput(receiver: Receiver, starting: Promise<System>, count: number): Promise<number> {
@@ -36,7 +37,7 @@ const ours = (setup: Setup, way: keyof typeof WAYS, count = MESSAGES): Contender
   },
 });
 
-const peer = (name: string, start: (receiver: Receiver) => Promise<System>, count = MESSAGES): Contender => ({
+const peer = (name: string, start: (receiver: Receiver) => Promise<System>, count = PEER_MESSAGES): Contender => ({
   name,
   needs: [REDIS],
   run() {
@@ -47,7 +48,7 @@ const peer = (name: string, start: (receiver: Receiver) => Promise<System>, coun
 
 async function intake(url: string, countStored: () => Promise<number>): Promise<number> {
   const target = `${url}/receive-message?queue=orders&message=${messageOf(0).replaceAll(' ', '-')}`;
-  const [warmUp, load] = [await wrk(target, 1), await wrk(target, 3)];
+  const [warmUp, load] = [await wrk(target, 1), await wrk(target, 2)];
   const stored = await countStored();
   if (stored < warmUp.requests + load.requests) throw new Error(`only ${stored} answered messages were stored`);
   return load.perSecond;
@@ -84,58 +85,19 @@ const bareIntake: Contender = {
   },
 };
 
-/** The rate is taken after the first second, in which the messages are still being sent. */
-async function paceError(
-  receiver: Receiver,
-  starting: Promise<System>,
-  perSecond: number,
-): ReturnType<Contender['run']> {
-  const count = 5 * perSecond + 1;
-  await sendAll((await starting).send, 0, count);
-  await receiver.has(count);
-  const times = receiver.times.slice(perSecond);
-  const rate = (1000 * (times.length - 1)) / (times.at(-1)! - times[0]!);
-  let worst = 0;
-  for (let [first, last] = [0, 0]; last < times.length; last++) {
-    while (times[last]! - times[first]! >= 100) first++;
-    worst = Math.max(worst, last - first + 1);
-  }
-  return { value: 100 * Math.abs(rate / perSecond - 1), note: `at most ${worst} in 100 ms` };
-}
-
-const pacing = (perSecond: number): Workload => ({
-  name: `Pace at ${perSecond.toLocaleString('en-US')}/s: error of the rate`,
-  unit: '%',
-  better: 'lower',
-  target: 1,
-  ours: STORES.map((setup) => ({
-    name: `queue-processor on ${setup.name}`,
-    needs: setup.needs,
-    run() {
-      const receiver = new Receiver(QUEUES);
-      return paceError(receiver, startOurs(setup, 'print', receiver, { pace: `${perSecond}/s` }), perSecond);
-    },
-  })),
-  others: [
-    {
-      name: "BullMQ's limiter",
-      needs: [REDIS],
-      run() {
-        const receiver = new Receiver();
-        return paceError(receiver, startBull(receiver, ['--per-second', perSecond]), perSecond);
-      },
-    },
-  ],
-});
-
 const topology = (name: string, start: () => Promise<{ flags: string[] }>, ...flags: (string | number)[]): Setup => ({
   name,
   needs: [REDIS],
   start: async () => [...(await start()).flags, ...flags],
 });
 
+/** These take long to start, so every round is given the figure of the first. */
+function once(contender: Contender): Contender {
+  let first: ReturnType<Contender['run']> | undefined;
+  return { ...contender, run: async () => ({ value: Number(await (first ??= contender.run())), note: 'one run' }) };
+}
+
 const TOPOLOGIES = [
-  ON_REDIS,
   topology('Sentinel', () => RedisSentinels.start()),
   topology('Sentinel with --redis-min-replicas 1', () => RedisSentinels.start(), '--redis-min-replicas', 1),
   topology('a cluster of three', () => RedisCluster.start()),
@@ -168,13 +130,13 @@ export const workloads: Workload[] = [
     ours: STORES.map((setup) => ours(setup, 'webhook', WEBHOOKS)),
     peers: [peer('BullMQ with axios', async (it) => startBull(it, ['--webhook', await it.serve()]), WEBHOOKS)],
   },
-  ...[1, 100, 5000].map(pacing),
+  ...pacing,
   ...growth,
   {
-    name: 'Set-ups, all on one machine: end to end, against the default',
+    name: 'Set-ups, all on one machine: end to end, against one Redis',
     unit: 'msg/s',
     better: 'higher',
-    ours: TOPOLOGIES.map((setup) => ours(setup, 'print')),
-    peers: [ours(ON_SQLITE, 'print')],
+    ours: TOPOLOGIES.map((setup) => once(ours(setup, 'print'))),
+    peers: [once(ours(ON_REDIS, 'print'))],
   },
 ];

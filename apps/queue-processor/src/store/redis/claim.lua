@@ -1,6 +1,10 @@
 -- Part of the dispatch script: leasing the oldest messages that may go now. sqlite/claim.ts does the same.
 
-local pacedAt = math.min(counter('pacedAt'), now)
+local storedPacedAt = counter('pacedAt')
+local pacedAt = storedPacedAt
+if input.last and input.intervalMs > 0 then
+  pacedAt = math.max(pacedAt, slotOfSent(input.last.sentAt, input.last.messages, input.intervalMs))
+end
 local granted = {} -- for each lease: the want's index or -1, the id, the queue, the records
 local unfinished = false
 
@@ -147,7 +151,7 @@ end
 -- The want with the oldest message goes first, since they share the pace.
 local function claim(wants, horizon)
   if isPaced() then return end
-  local hopeful, before = {}, pacedAt
+  local hopeful = {}
   for index, want in ipairs(wants) do
     local oldest = candidatesOf(want, 1)[1]
     if oldest then want.index, want.order, hopeful[#hopeful + 1] = index - 1, oldest.order, want end
@@ -156,5 +160,4 @@ local function claim(wants, horizon)
   for _, want in ipairs(hopeful) do
     if not isPaced() then serve(want, horizon) end
   end
-  if pacedAt ~= before then redis.call('HSET', META, 'pacedAt', pacedAt) end
 end

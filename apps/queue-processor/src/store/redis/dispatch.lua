@@ -1,5 +1,6 @@
 -- Follows queue.lua, settle.lua and claim.lua.
--- Input: { step, lostSteps, settlements, wants, intervalMs, leaseMs, mayRefile }. `step` begins each new lease's id.
+-- Input: { step, lostSteps, settlements, wants, last?, askedAt, intervalMs, leaseMs, mayRefile }.
+-- `step` begins each new lease's id.
 -- Reply: each settlement's result, the leases (see `granted`), then nextInMs and pacedForMs as text.
 
 local function firstScore(key)
@@ -50,6 +51,8 @@ end
 -- Nothing overtakes a message that is about to return, or a new queue that is still to be scheduled.
 if #granted == 0 then claim(input.wants, firstScore(DUE)) end
 save()
+if pacedAt ~= storedPacedAt then redis.call('HSET', META, 'pacedAt', pacedAt) end
+if jump > 0 or next(opened) or #granted + #settled > 0 or pacedAt ~= storedPacedAt then keepClock() end
 
 local keys = reached(KEY_EXPIRIES, tuning.chores)
 if #keys > 0 then

@@ -45,5 +45,6 @@ function edits.removeDeadLetters()
 end
 
 allowWhenFull()
+keepClock()
 announce()
 return edits[input.edit]()

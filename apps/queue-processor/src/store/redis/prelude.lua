@@ -1,7 +1,7 @@
 -- Begins every script. KEYS[1] is the store's meta key, and the other keys share its hash tag.
 -- ARGV[1] is the input as JSON, and ARGV[2] names the calling instance.
 
-local META = KEYS[1] -- hash of counters: order, backlog, leased, position; and pacedAt, rules
+local META = KEYS[1] -- hash of counters: order, backlog, leased, position; and pacedAt, rules, clock, skew
 local BASE = string.sub(META, 1, -#'meta' - 1)
 local LIST = BASE .. 'list:' -- .. queue: its waiting records, oldest first
 local NAMES = BASE .. 'names' -- sorted set of the queues that have messages or settings
@@ -20,8 +20,17 @@ local KEY_IDS = BASE .. 'keys' -- hash: queue and key -> id
 local KEY_EXPIRIES = BASE .. 'key-expiries' -- sorted set of the same
 
 local input = cjson.decode(ARGV[1])
-local clock = redis.call('TIME')
-local now = clock[1] * 1000 + clock[2] / 1000
+
+-- The store's clock never goes back, or every wait would grow by the jump. `skew` is how far it is ahead of Redis's.
+local time, kept = redis.call('TIME'), redis.call('HMGET', META, 'clock', 'skew')
+local wallTime, skew = time[1] * 1000 + time[2] / 1000, tonumber(kept[2]) or 0
+local jump = math.max(0, math.ceil((tonumber(kept[1]) or 0) - wallTime - skew))
+local now = wallTime + skew + jump
+
+-- For a script that has set a wait, or has seen a jump.
+local function keepClock()
+  redis.call('HSET', META, 'clock', now, 'skew', skew + jump)
+end
 
 -- A record's header, as in record.ts: size, order, arrivedAt, attempts, holds.
 local HEADER, HEADER_BYTES = '>I4ddHH', 24

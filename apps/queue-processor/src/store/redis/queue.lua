@@ -29,7 +29,6 @@ end
 local function open(name)
   if not opened[name] then
     local state, rule = readState(name), ruleOf(name)
-    state.pacedAt = math.min(state.pacedAt, now)
     opened[name] = {
       name = name,
       list = LIST .. name,
@@ -40,6 +39,11 @@ local function open(name)
     }
   end
   return opened[name]
+end
+
+-- As `slotOfSent` in pace.ts. `sentAt` is on the caller's clock.
+local function slotOfSent(sentAt, messages, intervalMs)
+  return math.min(now, now - (input.askedAt - sentAt) - tuning.catchUpMs + (messages - 1) * intervalMs)
 end
 
 local function dueAt(queue)

@@ -5,6 +5,7 @@ import {
   TUNING,
   type Appended,
   type DeadLetter,
+  type Handover,
   type Lease,
   type QueueChange,
   type QueueView,
@@ -88,11 +89,22 @@ export class RedisStore implements Store {
     });
   }
 
-  async dispatch(settlements: Settlement[], wants: Want[]): Promise<Step> {
+  async dispatch(settlements: Settlement[], wants: Want[], last?: Handover): Promise<Step> {
     const { intervalMs, leaseMs } = this.terms;
     const step = uniqueId();
-    const mayRefile = performance.now() - this.refiledAt > REFILE_EVERY_MS;
-    const input = { step, lostSteps: this.lostSteps, settlements, wants, intervalMs, leaseMs, mayRefile };
+    const askedAt = performance.now();
+    const mayRefile = askedAt - this.refiledAt > REFILE_EVERY_MS;
+    const input = {
+      step,
+      lostSteps: this.lostSteps,
+      settlements,
+      wants,
+      last,
+      askedAt,
+      intervalMs,
+      leaseMs,
+      mayRefile,
+    };
     if (!this.whyAway) this.lostSteps = [...this.lostSteps, step].slice(0, MAX_LOST_STEPS);
     type Reply = [settled: number[], leases: (number | Buffer)[], nextInMs: Buffer, pacedForMs: Buffer];
     const [settled, leases, nextInMs, pacedForMs] = await this.run<Reply>(DISPATCH, input, ...this.constants);

@@ -12,7 +12,7 @@ local function bury(queue, record, failure)
     id = idAt(record, 1),
     queue = queue.name,
     bytes = #record,
-    diedAt = math.floor(now),
+    diedAt = math.floor(wallTime),
     status = failure.status,
     reason = failure.reason,
   }
@@ -73,6 +73,9 @@ local function settle(settlement)
   local state = queue.state
   state.leases, state.leased = state.leases - 1, state.leased - total
   leasedChange, backlogChange = leasedChange - total, backlogChange - done
+  if settlement.sentAt and queue.intervalMs > 0 then
+    state.pacedAt = math.max(state.pacedAt, slotOfSent(settlement.sentAt, total, queue.intervalMs))
+  end
   if done > 0 then state.lastFailure = nil end
   if done == total then return done end
 

@@ -1,11 +1,12 @@
 import type { Sql } from '@evenkeel/database';
 import { uniqueId } from '../../policy/ids';
+import { slotOfSent } from '../../policy/pace';
 import { decode, split } from '../record';
-import { TUNING, type Lease, type Settlement, type Step, type Terms, type Want } from '../store';
+import { TUNING, type Handover, type Lease, type Settlement, type Step, type Terms, type Want } from '../store';
 import { Claiming } from './claim';
 import { Queues } from './queues';
 import { Settling } from './settle';
-import { clock } from './tables';
+import type { Clock } from './tables';
 
 const NEVER = Number.MAX_SAFE_INTEGER;
 
@@ -17,16 +18,10 @@ interface Agenda {
   pacedAt: number;
 }
 
-async function readAgenda(sql: Sql): Promise<Agenda> {
-  const [agenda] = await sql<Agenda>(
-    `SELECT paced_at AS pacedAt,
-       coalesce((SELECT min(due) FROM queue WHERE due IS NOT NULL), ${NEVER}) AS due,
-       coalesce((SELECT min(deadline) FROM lease), ${NEVER}) AS deadline,
-       coalesce((SELECT min(expires) FROM idempotency), ${NEVER}) AS keyExpiry
-     FROM meta`,
-  );
-  return agenda!;
-}
+const AGENDA = `paced_at AS pacedAt,
+  coalesce((SELECT min(due) FROM queue WHERE due IS NOT NULL), ${NEVER}) AS due,
+  coalesce((SELECT min(deadline) FROM lease), ${NEVER}) AS deadline,
+  coalesce((SELECT min(expires) FROM idempotency), ${NEVER}) AS keyExpiry`;
 
 async function takeOverExpired(sql: Sql, now: number, leaseMs: number): Promise<Lease[]> {
   const rows = await sql<{ id: string; queue: string; records: Buffer }>(
@@ -41,26 +36,30 @@ async function takeOverExpired(sql: Sql, now: number, leaseMs: number): Promise<
 export async function dispatch(
   sql: Sql,
   terms: Terms,
-  settlements: Settlement[],
-  wants: Want[],
+  clock: Clock,
+  { settlements, wants, last }: { settlements: Settlement[]; wants: Want[]; last?: Handover },
 ): Promise<Step & { removed: number }> {
   const now = clock();
   const queues = new Queues(sql, terms.rules, now);
-  const settling = new Settling(sql, queues, now);
+  const settling = new Settling(sql, queues, clock, now);
   const settled = await settling.run(settlements, terms.leaseMs);
 
-  let agenda = await readAgenda(sql);
+  let agenda = (await sql<Agenda>(`SELECT ${AGENDA} FROM meta`))[0]!;
   if (agenda.keyExpiry <= now) {
     const expired = `SELECT key FROM idempotency WHERE expires <= ? LIMIT ${TUNING.chores}`;
     await sql(`DELETE FROM idempotency WHERE key IN (${expired})`, [now]);
   }
   const expired = agenda.deadline <= now ? await takeOverExpired(sql, now, terms.leaseMs) : [];
 
+  const lastSlot = last && terms.intervalMs > 0 ? slotOfSent(clock(last.sentAt), last.messages, terms.intervalMs) : 0;
+  const claiming = new Claiming(sql, queues, terms, now, Math.max(agenda.pacedAt, lastSlot));
   // Nothing overtakes a message that is about to return, or a new queue that is still to be scheduled.
-  const claiming = new Claiming(sql, queues, terms, now, Math.min(agenda.pacedAt, now));
   const granted = await claiming.run(wants, expired.length > 0 ? 0 : agenda.due);
-  if (claiming.pacedAt !== agenda.pacedAt) await sql('UPDATE meta SET paced_at = ?', [claiming.pacedAt]);
-  if (agenda.keyExpiry <= now || granted.some((leases) => leases.length > 0)) agenda = await readAgenda(sql);
+  const hasLeases = settled.length + expired.length + granted.flat().length > 0;
+  if (hasLeases || agenda.keyExpiry <= now || claiming.pacedAt !== agenda.pacedAt) {
+    const update = `UPDATE meta SET paced_at = ?, clock = ? RETURNING ${AGENDA}`;
+    agenda = (await sql<Agenda>(update, [claiming.pacedAt, now]))[0]!;
+  }
 
   const slot = claiming.pacedAt + terms.intervalMs;
   const isBehind = claiming.unfinished || agenda.due <= now || agenda.keyExpiry <= now;

@@ -37,7 +37,6 @@ export class Queues {
     const state = stateOf(json);
     const rule = ruleOf(this.rules, name);
     const { intervalMs = rule.intervalMs, concurrency = rule.concurrency } = state;
-    state.pacedAt = Math.min(state.pacedAt, this.now);
     const queue = { name, waiting, state, lane: rule.lane, intervalMs, concurrency };
     this.opened.set(name, queue);
     return queue;

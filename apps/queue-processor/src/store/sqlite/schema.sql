@@ -46,7 +46,8 @@ CREATE TABLE idempotency (key TEXT PRIMARY KEY, id TEXT NOT NULL, expires REAL N
 
 CREATE INDEX idempotency_by_expiry ON idempotency (expires);
 
--- One row: the slot of the last delivery under the shared pace, and the rules that the queues were filed under.
-CREATE TABLE meta (paced_at REAL NOT NULL, rules TEXT NOT NULL);
+-- One row: the slot of the last delivery under the shared pace, the rules that the queues were filed under, and the
+-- store's clock when a wait was last set.
+CREATE TABLE meta (paced_at REAL NOT NULL, rules TEXT NOT NULL, clock REAL NOT NULL);
 
-INSERT INTO meta VALUES (0, '');
+INSERT INTO meta VALUES (0, '', 0);

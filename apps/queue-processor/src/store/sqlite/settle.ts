@@ -1,8 +1,9 @@
 import type { Sql } from '@evenkeel/database';
+import { slotOfSent } from '../../policy/pace';
 import { decode, orderOf, setCounts, split } from '../record';
 import { STALE, TUNING, type Failure, type Settlement } from '../store';
 import type { Queue, QueueRow, Queues } from './queues';
-import { BLOB_OF_ROW, insertMessages, withBlobs, type Queued } from './tables';
+import { BLOB_OF_ROW, insertMessages, withBlobs, type Clock, type Queued } from './tables';
 
 interface EndedLease {
   id: string;
@@ -23,6 +24,7 @@ export class Settling {
   constructor(
     private readonly sql: Sql,
     private readonly queues: Queues,
+    private readonly clock: Clock,
     private readonly now: number,
   ) {}
 
@@ -77,13 +79,19 @@ export class Settling {
     return new Map(rows.map((row) => [row.id, row]));
   }
 
-  private settle({ queue: name, messages, records }: EndedLease, { done: claimed, failure }: Settlement): number {
+  private settle(
+    { queue: name, messages, records }: EndedLease,
+    { done: claimed, failure, sentAt }: Settlement,
+  ): number {
     const queue = this.queues.get(name);
     const { state } = queue;
     const done = Math.min(claimed, messages);
     state.leases--;
     state.leased -= messages;
     this.removed += done;
+    if (sentAt && queue.intervalMs > 0) {
+      state.pacedAt = Math.max(state.pacedAt, slotOfSent(this.clock(sentAt), messages, queue.intervalMs));
+    }
     if (done > 0) delete state.lastFailure;
 
     for (const [index, record] of (done < messages ? split(records!).slice(done) : []).entries()) {
@@ -101,7 +109,7 @@ export class Settling {
     setCounts(record, failure);
     if (then === 'dead-letter') {
       delete state.lastFailure;
-      const letter = { id: decode(record).id, queue: name, bytes: record.length, diedAt: Math.floor(this.now) };
+      const letter = { id: decode(record).id, queue: name, bytes: record.length, diedAt: Date.now() };
       this.buried.push([record, JSON.stringify({ ...letter, status, reason })]);
       return false;
     }

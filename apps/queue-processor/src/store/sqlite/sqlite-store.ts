@@ -4,6 +4,7 @@ import { decode, encode, split, stamp, type Message, type NewMessage } from '../
 import type {
   Appended,
   DeadLetter,
+  Handover,
   QueueChange,
   QueueState,
   QueueView,
@@ -16,7 +17,7 @@ import type {
 } from '../store';
 import { dispatch } from './dispatch';
 import type { QueueRow } from './queues';
-import { clock, CreateQueues1000000000001, insertMessages, stateOf, type Queued } from './tables';
+import { CreateQueues1000000000001, insertMessages, startClock, stateOf, type Clock, type Queued } from './tables';
 
 const keyOf = ({ queue, idempotencyKey }: NewMessage): string => JSON.stringify([queue, idempotencyKey]);
 
@@ -30,6 +31,7 @@ export class SqliteStore implements Store {
   private constructor(
     private readonly database: Database,
     private readonly terms: Terms,
+    private readonly clock: Clock,
     private order: number,
     private backlog: number,
   ) {}
@@ -43,12 +45,12 @@ export class SqliteStore implements Store {
         JSON.stringify(terms.rules),
       ]);
       if (newRules.length > 0) await sql('UPDATE queue SET due = 0');
-      return sql<{ place: number; backlog: number }>(
-        `SELECT (SELECT total(seq) FROM sqlite_sequence WHERE name = 'message') AS place,
+      return sql<{ clock: number; place: number; backlog: number }>(
+        `SELECT (SELECT clock FROM meta) AS clock, (SELECT total(seq) FROM sqlite_sequence WHERE name = 'message') AS place,
            (SELECT total(waiting) FROM queue) + (SELECT total(messages) FROM lease) + (SELECT count(*) FROM dead) AS backlog`,
       );
     });
-    return new SqliteStore(database, terms, counters!.place, counters!.backlog);
+    return new SqliteStore(database, terms, startClock(counters!.clock), counters!.place, counters!.backlog);
   }
 
   close(): Promise<void> {
@@ -84,8 +86,10 @@ export class SqliteStore implements Store {
     return results;
   }
 
-  async dispatch(settlements: Settlement[], wants: Want[]): Promise<Step> {
-    const { removed, ...step } = await this.database.write((sql) => dispatch(sql, this.terms, settlements, wants));
+  async dispatch(settlements: Settlement[], wants: Want[], last?: Handover): Promise<Step> {
+    const { removed, ...step } = await this.database.write((sql) =>
+      dispatch(sql, this.terms, this.clock, { settlements, wants, last }),
+    );
     this.backlog -= removed;
     return step;
   }
@@ -96,7 +100,7 @@ export class SqliteStore implements Store {
         for (const [name, value] of Object.entries(change)) {
           if (value !== undefined) Object.assign(state, { [name]: value ?? undefined });
         }
-        if (change.paused === false) state.notBefore = clock();
+        if (change.paused === false) state.notBefore = this.clock();
       }),
     );
   }
@@ -124,7 +128,7 @@ export class SqliteStore implements Store {
         [JSON.stringify(positions)],
       );
       letters.sort((a, b) => a.position - b.position);
-      if (replay) await insertMessages(sql, stamped(letters, firstPlace));
+      if (replay) await insertMessages(sql, stamped(letters, firstPlace, this.clock()));
       return letters.length;
     });
     if (!replay) this.backlog -= removed;
@@ -144,7 +148,7 @@ export class SqliteStore implements Store {
   }
 
   async queue(name: string, look: number): Promise<QueueView & { messages: Message[] }> {
-    const unknown = { name, state: stateOf(null), waiting: 0, arrivalsSince: 0, now: clock() };
+    const unknown = { name, state: stateOf(null), waiting: 0, arrivalsSince: 0, now: this.clock() };
     const [view = unknown] = await this.views('name = ?', [name]);
     const first = 'SELECT record FROM message WHERE queue = ? ORDER BY place LIMIT ?';
     const rows = await this.database.read<Queued>(first, [name, look]);
@@ -178,13 +182,13 @@ export class SqliteStore implements Store {
 
   private async insert(messages: NewMessage[]): Promise<void> {
     const records = split(encode(messages)).map((record, at) => ({ queue: messages[at]!.queue, record }));
-    const queued = stamped(records, this.reserve(records.length));
+    const queued = stamped(records, this.reserve(records.length), this.clock());
     const keys = messages.filter((it) => it.idempotencyKey).map((it) => [keyOf(it), it.id]);
     if (keys.length === 0) return insertMessages(this.database.writeOne.bind(this.database), queued);
     await this.database.write(async (sql) => {
       await insertMessages(sql, queued);
       await sql('INSERT INTO idempotency SELECT value ->> 0, value ->> 1, ? FROM jsonb_each(?)', [
-        clock() + this.terms.idempotencyMs,
+        this.clock() + this.terms.idempotencyMs,
         JSON.stringify(keys),
       ]);
     });
@@ -197,7 +201,11 @@ export class SqliteStore implements Store {
   }
 
   private async edit<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
-    const result = await this.database.write(work);
+    const result = await this.database.write(async (sql) => {
+      const edited = await work(sql);
+      await sql('UPDATE meta SET clock = ?', [this.clock()]);
+      return edited;
+    });
     this.changed();
     return result;
   }
@@ -215,13 +223,12 @@ export class SqliteStore implements Store {
       state: stateOf(state),
       arrivedAt: first ? decode(first).arrivedAt : undefined,
       arrivalsSince: last ? this.order - last : 0,
-      now: clock(),
+      now: this.clock(),
     }));
   }
 }
 
-function stamped(messages: Queued[], firstPlace: number): Queued[] {
-  const now = clock();
+function stamped(messages: Queued[], firstPlace: number, now: number): Queued[] {
   messages.forEach(({ record }, index) => stamp(record, firstPlace + index, now));
   return messages;
 }

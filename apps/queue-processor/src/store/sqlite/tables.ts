@@ -14,8 +14,14 @@ export class CreateQueues1000000000001 implements MigrationInterface {
   }
 }
 
-/** Monotonic while the process lives, and close to the wall clock across restarts. */
-export const clock = (): number => performance.timeOrigin + performance.now();
+/** The store's time: now, or at a reading of `performance.now()`. */
+export type Clock = (at?: number) => number;
+
+/** Monotonic from the wall clock on. If that has gone back since the last run, every wait would grow by the jump. */
+export function startClock(lastStepAt: number): Clock {
+  const origin = Math.max(Date.now(), lastStepAt) - performance.now();
+  return (at = performance.now()) => origin + at;
+}
 
 export const stateOf = (json: string | null | undefined): QueueState =>
   json ? (JSON.parse(json) as QueueState) : { leases: 0, leased: 0, pacedAt: 0, notBefore: 0 };

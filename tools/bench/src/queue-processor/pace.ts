@@ -1,0 +1,61 @@
+import { REDIS } from '@evenkeel/testing';
+import type { Contender, Workload } from '../workload';
+import { Receiver } from './receiver';
+import { sharedRuns } from './shared-runs';
+import { QUEUES, sendAll, startBull, startOurs, STORES, type System } from './systems';
+
+const PACES = [1, 100, 5000];
+const SECONDS = 4;
+
+type Start = (perSecond: number) => Promise<{ receiver: Receiver; system: System }>;
+
+/** The rate is taken after the first second, in which the messages are still being sent. */
+function errorOf(receiver: Receiver, perSecond: number): { value: number; note: string } {
+  const times = receiver.times.slice(perSecond);
+  const rate = (1000 * (times.length - 1)) / (times.at(-1)! - times[0]!);
+  let worst = 0;
+  for (let [first, last] = [0, 0]; last < times.length; last++) {
+    while (times[last]! - times[first]! >= 100) first++;
+    worst = Math.max(worst, last - first + 1);
+  }
+  return { value: 100 * Math.abs(rate / perSecond - 1), note: `at most ${worst} in 100 ms` };
+}
+
+/** The paces run side by side, each on a system of its own, since the two slow ones mostly wait. */
+function contenderAt(name: string, needs: Contender['needs'], start: Start): (index: number) => Contender {
+  const reader = sharedRuns(async () => {
+    const started = await Promise.all(PACES.map(start));
+    const measuring = started.map(async ({ receiver, system }, index) => {
+      const count = SECONDS * PACES[index]! + 1;
+      await sendAll(system.send, 0, count);
+      await receiver.has(count);
+      return errorOf(receiver, PACES[index]!);
+    });
+    return Promise.all(measuring);
+  });
+  return (index) => {
+    const read = reader();
+    return { name, needs, run: async () => (await read())[index]! };
+  };
+}
+
+const ours = STORES.map((setup) =>
+  contenderAt(`queue-processor on ${setup.name}`, setup.needs, async (perSecond) => {
+    const receiver = new Receiver(QUEUES);
+    return { receiver, system: await startOurs(setup, 'print', receiver, `${perSecond}/s`) };
+  }),
+);
+
+const limiter = contenderAt("BullMQ's limiter", [REDIS], async (perSecond) => {
+  const receiver = new Receiver();
+  return { receiver, system: await startBull(receiver, ['--per-second', perSecond]) };
+});
+
+export const pacing: Workload[] = PACES.map((perSecond, index) => ({
+  name: `Pace at ${perSecond.toLocaleString('en-US')}/s: error of the rate`,
+  unit: '%',
+  better: 'lower',
+  target: 1,
+  ours: ours.map((at) => at(index)),
+  others: [limiter(index)],
+}));
