@@ -31,11 +31,12 @@ export class Checker {
 
   /**
    * Returns the check of one connection, or one stream. Each key may begin with a step back, and with a step ahead
-   * only if it was last heard of before `mayJumpBeforeMs`.
-   * From then on each number must come once and in turn, as a message or in a gap marker.
+   * only if it was last heard of before `mayJumpBeforeMs`. From then on each number must come once and in turn, as a
+   * message or in a gap marker.
    */
   run(mayJumpBeforeMs = -Infinity): (text: string) => void {
     const last: (number | undefined)[] = [];
+    let hasSkipped = false;
     return (text) => {
       const entry = JSON.parse(text) as Entry;
       const [key, from, to] =
@@ -46,7 +47,8 @@ export class Checker {
       const before = last[key] ?? (mayJump ? from - 1 : Math.min(from - 1, this.highest[key]!));
       const detail = `key ${key}: ${from} came after ${before}`;
       if (from > before + 1) this.rig.violation('lost', detail);
-      if (from <= before) this.rig.violation(from < before ? 'order' : 'repeated', detail);
+      if (from <= before) this.rig.violation(hasSkipped ? 'order' : 'repeated', detail);
+      hasSkipped ||= from > before + 1;
       last[key] = to;
       this.heardMs[key] = performance.now();
       if (to > this.highest[key]! && entry.type !== 'gap') this.messages++;

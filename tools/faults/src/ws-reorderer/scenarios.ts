@@ -87,8 +87,8 @@ const twoInstances: Scenario = {
     return trial;
   },
   plantedBugs: [
-    { breaks: 'repeated', find: "== state.last then return 'd'", replace: "== state.last then return 'a'" },
-    { breaks: 'lost', find: "if verdict == 'a' then", replace: "if verdict == 'a' and index ~= 50 then" },
+    { breaks: 'repeated', find: "and 'l' or 'd'", replace: "and 'l' or 'a'" },
+    { breaks: 'lost', find: /redis.call\('XADD'.*/, replace: 'if index ~= 50 then $& end' },
   ],
 };
 
