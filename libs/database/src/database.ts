@@ -2,8 +2,10 @@ import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { DataSource, MigrationInterface } from 'typeorm';
 import { migrate } from './migrate';
-import { sqlOf, type Sql } from './sql';
+import type { Sql } from './sql';
 import { lock, openReader, openWriter, prepare, type Prepared, type Reader } from './sqlite';
+
+const MAX_COMPILED = 200;
 
 export interface DatabaseOptions {
   path: string;
@@ -15,8 +17,7 @@ export interface DatabaseOptions {
 export class Database {
   readonly read: Sql;
 
-  private readonly writeSql: Sql;
-  private readonly prepared: Prepared[] = [];
+  private readonly compiled = new Map<string, Prepared>();
   private lastWrite: Promise<unknown> = Promise.resolve();
 
   private constructor(
@@ -25,7 +26,6 @@ export class Database {
     private readonly reader: Reader,
   ) {
     this.read = reader.sql;
-    this.writeSql = sqlOf(writer.createQueryRunner());
   }
 
   /** Fails with one plain sentence when the file is in use, damaged or of a later format. */
@@ -69,19 +69,27 @@ export class Database {
     return this.inTurn((sql) => sql<Row>(statement, parameters));
   }
 
-  /** A `writeOne` that is compiled once, for a hot path. */
-  async prepareWrite<Row = never>(statement: string): Promise<(parameters: unknown[]) => Promise<Row[]>> {
-    const prepared = await this.inTurn(() => prepare(this.writer, statement));
-    this.prepared.push(prepared);
-    return (parameters) => this.inTurn(() => prepared.run(parameters) as Promise<Row[]>);
-  }
-
   async close(): Promise<void> {
     await this.lastWrite;
-    for (const statement of this.prepared.splice(0)) await statement.finalize();
+    await this.forgetCompiled();
     await this.reader.close();
     await this.writer.destroy();
     await this.held.destroy();
+  }
+
+  private readonly writeSql: Sql = async <Row>(text: string, parameters: unknown[] = []) => {
+    let statement = this.compiled.get(text);
+    if (!statement) {
+      if (this.compiled.size >= MAX_COMPILED) await this.forgetCompiled();
+      this.compiled.set(text, (statement = await prepare(this.writer, text)));
+    }
+    return statement.run(parameters) as Promise<Row[]>;
+  };
+
+  private async forgetCompiled(): Promise<void> {
+    const statements = [...this.compiled.values()];
+    this.compiled.clear();
+    for (const statement of statements) await statement.finalize();
   }
 
   private inTurn<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {

@@ -20,8 +20,6 @@ export class SqliteStore extends Store {
   protected readonly skipLocked = '';
   protected readonly isOrphan = 'true';
 
-  private applyPrepared!: (parameters: unknown[]) => Promise<never[]>;
-
   private constructor(
     private readonly database: Database,
     private nextSeq: number,
@@ -30,10 +28,7 @@ export class SqliteStore extends Store {
     super({
       read: numbered(database.read),
       writeOne,
-      write: (work, isOneStatement) =>
-        isOneStatement
-          ? work((text, values) => (text === APPLY ? this.applyPrepared(values!) : writeOne(text, values)))
-          : database.write((sql) => work(numbered(sql))),
+      write: (work, isOneStatement) => (isOneStatement ? work(writeOne) : database.write((sql) => work(numbered(sql)))),
     });
   }
 
@@ -92,6 +87,5 @@ export class SqliteStore extends Store {
     await this.database.writeOne(
       `CREATE TEMP TRIGGER apply INSTEAD OF INSERT ON commits BEGIN ${insert}; ${update}; ${acknowledge}; ${remove}; END`,
     );
-    this.applyPrepared = await this.database.prepareWrite(APPLY);
   }
 }
