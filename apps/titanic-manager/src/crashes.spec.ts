@@ -1,5 +1,16 @@
 import { Postgres } from '@evenkeel/database';
-import { Child, describeWith, FaultProxy, onCleanUp, POSTGRES, PostgresServer, PYZMQ, seededRandom, startService, until } from '@evenkeel/testing';
+import {
+  Child,
+  describeWith,
+  FaultProxy,
+  onCleanUp,
+  POSTGRES,
+  PostgresServer,
+  PYZMQ,
+  seededRandom,
+  startService,
+  until,
+} from '@evenkeel/testing';
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { migrations } from './store/schema';

@@ -38,7 +38,8 @@ test('a worker that has stopped reading is sent no more than a bounded queue', a
   const healthy = connected(new Pull(), manager.at.dispatch);
   const [intake, pull] = [manager.at.intake, manager.at.pull].map((it) => connected(new Push(), it));
   void (async () => {
-    for await (const [frame] of healthy) await pull.send(frame.subarray(0, 40).toString().replace('~do~', '~received~'));
+    for await (const [frame] of healthy)
+      await pull.send(frame.subarray(0, 40).toString().replace('~do~', '~received~'));
   })();
   await manager.shows('/stats', { workers: 2 });
   for (const id of range(1000)) await intake.send(frameOf(`Frozen~~~~do~${id}~`, 32 * 1024));

@@ -44,7 +44,11 @@ export class DigitalPyFace {
     this.sockets = {
       intake: new Pull(bound),
       // Only a worker that has stopped reading reaches this mark, and PUSH then passes it by.
-      dispatch: new Push({ ...bound, ...NEVER_BLOCKS, sendHighWaterMark: Math.max(MIN_SEND_QUEUE, 2 * settings.prefetch) }),
+      dispatch: new Push({
+        ...bound,
+        ...NEVER_BLOCKS,
+        sendHighWaterMark: Math.max(MIN_SEND_QUEUE, 2 * settings.prefetch),
+      }),
       pull: new Pull(bound),
       pub: new XPublisher({ ...bound, ...NEVER_BLOCKS, noDrop: true, verbosity: 'allSubsUnsubs' }),
     };

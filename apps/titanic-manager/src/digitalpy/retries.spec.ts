@@ -63,7 +63,10 @@ describeWith(PYZMQ, 'ordinary DigitalPy workers', () => {
   test('the work of one that is killed with -9 goes to the others', async () => {
     const doomed = new Python();
     const held = [];
-    await startWorkers((frame, _, process) => (process === doomed ? held.push(frame) : answer(frame)), [python, doomed]);
+    await startWorkers(
+      (frame, _, process) => (process === doomed ? held.push(frame) : answer(frame)),
+      [python, doomed],
+    );
     for (const id of range(8)) send('Killed', id);
     await until(() => held.length > 0);
     await doomed.kill();

@@ -82,8 +82,7 @@ export class Workforce {
   fail(peer: Peer, token: string, reason: string): void {
     const lease = this.leaseOf(peer, token);
     if (lease && lease.message.seq < 0) this.plainRequests.end(lease.message.seq);
-    else if (lease)
-      this.broker.dispatcher.fail(lease, reason.slice(0, 1000).replace(/[\p{Cc}\p{Cs}]/gu, ' '), nowMs());
+    else if (lease) this.broker.dispatcher.fail(lease, reason.slice(0, 1000).replace(/[\p{Cc}\p{Cs}]/gu, ' '), nowMs());
   }
 
   extend(peer: Peer, token: string): void {

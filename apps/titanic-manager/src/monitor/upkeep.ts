@@ -79,7 +79,8 @@ export class Upkeep {
         const { seq, dueAt, lane } = lease.message;
         if (seq < 0) continue;
         if (!lease.isRecorded && now - lease.startedAt >= this.tickMs) broker.record(lease);
-        else if (mayBeDisowned && now - dueAt > DISOWNED_AFTER_MS && (lease.isSent || !lane.isGated)) disowned.push(lease);
+        else if (mayBeDisowned && now - dueAt > DISOWNED_AFTER_MS && (lease.isSent || !lane.isGated))
+          disowned.push(lease);
       }
     }
     broker.dispatcher.timeOut(disowned, now);

@@ -17,7 +17,7 @@ const RATE = { unit: 'msg/s', better: 'higher' } as const;
 const nats: Contender = {
   name: 'NATS JetStream, which does not sync',
   needs: [NATS],
-  run: () => natsThroughput(80_000),
+  run: () => natsThroughput(60_000),
 };
 
 /** Storing a million messages takes a while, so each time gives a figure to three rows. */
@@ -37,7 +37,7 @@ export const workloads: Workload[] = [
     ...RATE,
     ours: [{ name: OURS, run: () => batchedThroughput({ count: 300_000 }) }],
     peers: [
-      { name: 'RabbitMQ quorum queue with confirms', needs: [RABBITMQ], run: () => rabbitThroughput(120_000) },
+      { name: 'RabbitMQ quorum queue with confirms', needs: [RABBITMQ], run: () => rabbitThroughput(100_000) },
       nats,
     ],
     target: 2,
@@ -53,30 +53,30 @@ export const workloads: Workload[] = [
     name: 'DigitalPy frames from intake to published result, 1,024 in flight',
     ...RATE,
     ours: [{ name: `${OURS} --prefetch 256`, run: () => digitalPyThroughput(startDigitalPyFace, 80_000) }],
-    peers: [{ name: 'A ZeroMQ relay in Node with no storage', run: () => digitalPyThroughput(startRelay, 150_000) }],
-    others: [{ name: `${OURS} --prefetch 4`, run: () => digitalPyThroughput(() => startDigitalPyFace(4), 15_000) }],
+    peers: [{ name: 'A ZeroMQ relay in Node with no storage', run: () => digitalPyThroughput(startRelay, 100_000) }],
+    others: [{ name: `${OURS} --prefetch 4`, run: () => digitalPyThroughput(() => startDigitalPyFace(4), 5000) }],
     target: 0.4,
   },
   {
     name: 'Other loads with evenkeel/titanic',
     ...RATE,
     ours: [
-      { name: 'Replies stored, pushed and closed', run: () => batchedThroughput({ count: 100_000, call: 'request' }) },
+      { name: 'Replies stored, pushed and closed', run: () => batchedThroughput({ count: 50_000, call: 'request' }) },
       {
         name: 'One request and reply at a time',
-        run: () => batchedThroughput({ count: 1000, call: 'request', inFlight: 1 }),
+        run: () => batchedThroughput({ count: 500, call: 'request', inFlight: 1 }),
       },
-      { name: '64 KiB messages', run: () => batchedThroughput({ count: 5000, bytes: 65_536 }) },
+      { name: '64 KiB messages', run: () => batchedThroughput({ count: 2500, bytes: 65_536 }) },
     ],
   },
   {
     name: 'The first workload on PostgreSQL',
     ...RATE,
     ours: [
-      { name: 'One manager', needs: [POSTGRES], run: () => batchedThroughput({ count: 60_000, onPostgres: 1 }) },
-      { name: 'Two managers', needs: [POSTGRES], run: () => batchedThroughput({ count: 60_000, onPostgres: 2 }) },
+      { name: 'One manager', needs: [POSTGRES], run: () => batchedThroughput({ count: 30_000, onPostgres: 1 }) },
+      { name: 'Two managers', needs: [POSTGRES], run: () => batchedThroughput({ count: 30_000, onPostgres: 2 }) },
     ],
-    peers: [{ name: 'One manager on SQLite', run: () => batchedThroughput({ count: 150_000 }) }],
+    peers: [{ name: 'One manager on SQLite', run: () => batchedThroughput({ count: 100_000 }) }],
   },
   {
     name: 'Growth: time for each message of a backlog',

@@ -55,7 +55,9 @@ export class Load implements Trial {
     // New work, after the last fault, must get through as well.
     void this.run();
     const deadlineMs = performance.now() + CATCH_UP_MS;
-    while (this.open.size > 0 && performance.now() < deadlineMs) await sleep(BEAT_MS);
+    for (; this.open.size > 0 && performance.now() < deadlineMs; await sleep(BEAT_MS)) {
+      if (this.rig.violations.length > 0) return;
+    }
     const [first] = this.open;
     if (first) this.rig.violation('recovery', `${this.open.size} ${this.name} never ended, from number ${first}`);
   }

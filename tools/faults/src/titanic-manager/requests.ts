@@ -56,8 +56,7 @@ export function batchedLoad(rig: Rig, brokers: string[], perSecond: number): Loa
 
 function startPlainWorker(broker: string): void {
   const socket = new Dealer(SENDS_AT_ONCE);
-  const send = (...frames: (string | Buffer)[]): void =>
-    void (socket.closed || socket.send(['', 'MDPW01', ...frames]));
+  const send = (...frames: (string | Buffer)[]): void => void (socket.closed || socket.send(['', 'MDPW01', ...frames]));
   socket.events.on('handshake', () => send(READY, 'plain'));
   listen(socket, broker, ([, , command, address, , body]) => {
     if (String(command) === REQUEST) send(REPLY, address!, '', replyTo(String(body)));

@@ -2,7 +2,7 @@ import { freePort, POSTGRES, PostgresServer, PYZMQ, until } from '@evenkeel/test
 import { Dealer, Push } from 'zeromq';
 import type { Instance } from '../instance';
 import type { Rig } from '../rig';
-import type { Scenario, Trial } from '../scenario';
+import type { PlantedBug, Scenario, Trial } from '../scenario';
 import { digitalPyLoad, DURABLE_FLOW, type Addresses } from './digitalpy';
 import { closing, SENDS_AT_ONCE, type Load } from './load';
 import { batchedLoad, plainClient, plainLoad } from './requests';
@@ -62,7 +62,12 @@ function trialOf(rig: Rig, loads: Load[]): Trial {
   };
 }
 
-const FREES_ORPHANS = "CASE state WHEN 'held' THEN 'waiting' ELSE 'delayed' END";
+/** What a dead manager held counts as done. */
+const FORGETS_ORPHANS: PlantedBug = {
+  breaks: 'lost',
+  find: "CASE state WHEN 'held' THEN 'waiting' ELSE 'delayed' END",
+  replace: "'done'",
+};
 
 const onSqlite: Scenario = {
   name: 'requests on SQLite',
@@ -75,7 +80,11 @@ const onSqlite: Scenario = {
   },
   plantedBugs: [
     { breaks: 'lost', find: 'const seqs = parameters ?', replace: 'const seqs = parameters && Math.random() > 0.02 ?' },
-    { breaks: 'wrong', find: 'return end - body.length + 1;', replace: 'return end - body.length + (end % 97 ? 1 : 0);' },
+    {
+      breaks: 'wrong',
+      find: 'return end - body.length + 1;',
+      replace: 'return end - body.length + (end % 97 ? 1 : 0);',
+    },
     { breaks: 'repeated', find: 'UNIQUE INDEX message_id', replace: 'INDEX message_id' },
     { breaks: 'recovery', find: 'if (retriesAreDue)', replace: 'if (false)' },
   ],
@@ -98,8 +107,12 @@ const digitalPy: Scenario = {
     return trialOf(rig, [await digitalPyLoad(rig, instance, at, 500)]);
   },
   plantedBugs: [
-    { breaks: 'lost', find: FREES_ORPHANS, replace: "'dead'" },
-    { breaks: 'repeated', find: 'if (!await this.subscribers.publish(', replace: '$&message.body) || !await this.subscribers.publish(' },
+    FORGETS_ORPHANS,
+    {
+      breaks: 'repeated',
+      find: 'if (!await this.subscribers.publish(',
+      replace: '$&message.body) || !await this.subscribers.publish(',
+    },
   ],
 };
 
@@ -120,7 +133,7 @@ const onPostgres: Scenario = {
     const brokers = managers.map(({ at }) => at.broker);
     return trialOf(rig, [batchedLoad(rig, brokers, 600), plainLoad(rig, brokers, 50)]);
   },
-  plantedBugs: [{ breaks: 'lost', find: FREES_ORPHANS, replace: "'done'" }],
+  plantedBugs: [FORGETS_ORPHANS],
 };
 
 export const scenarios: Scenario[] = [onSqlite, digitalPy, onPostgres];
