@@ -7,7 +7,7 @@ const SEGMENT_BYTES = 64 * 1024;
 /** An entry's slots in the arrays of its segment, and the room that the garbage collector keeps beside them. */
 const ENTRY_OVERHEAD_BYTES = 96;
 /** For the unused ends of segments, and the copies that reading and writing leave to the collector. */
-const SLACK = 1.25;
+const SLACK = 1.4;
 /** Stands for the time of receipt of a marker, which was never received. */
 export const MARKER = -1;
 
