@@ -1,9 +1,12 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { endpointsOf, ruleOf, type ByName, type Endpoint } from '../policy/rules';
 import type { Settings } from '../settings';
 import type { Lease, Settlement, Want } from '../store/store';
 import type { Courier } from './courier';
 import type { Tally } from './tally';
 import { post } from './webhook';
+
+const CALLS_PER_TURN = 3;
 
 /** Leases one message at a time, so that a crash repeats only the calls that were in flight. */
 export class WebhookSender implements Courier {
@@ -24,8 +27,15 @@ export class WebhookSender implements Courier {
 
   carry(leases: Lease[], settle: (settlement: Settlement) => void): void {
     this.room -= leases.length;
-    // The next step goes out first, so that the store works while the calls are made.
-    setImmediate(() => leases.forEach((lease) => void this.send(lease).then(settle)));
+    void this.sendAll(leases, settle);
+  }
+
+  /** A few at a time, so that the store's next step, which waits on the event loop, goes on meanwhile. */
+  private async sendAll(leases: Lease[], settle: (settlement: Settlement) => void): Promise<void> {
+    for (const [index, lease] of leases.entries()) {
+      if (index % CALLS_PER_TURN === 0) await nextTurn();
+      void this.send(lease).then(settle);
+    }
   }
 
   private async send({ id: lease, queue, messages }: Lease): Promise<Settlement> {

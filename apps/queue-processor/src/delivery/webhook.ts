@@ -71,10 +71,12 @@ export async function post(
   let timer: NodeJS.Timeout | undefined;
   // Node's own transport follows no redirect, and gives us the request, to end it in whatever phase it is.
   const request = (
-    options: http.RequestOptions,
+    { protocol, hostname, port, path, method, headers, auth, agent }: http.RequestOptions,
     onAnswer: (answer: http.IncomingMessage) => void,
   ): http.ClientRequest => {
-    const call = (options.protocol === 'https:' ? https : http).request(options, onAnswer);
+    // Node copies the options three times a call, and axios passes many more.
+    const options = { protocol, hostname, port, path, method, headers, auth, agent };
+    const call = (protocol === 'https:' ? https : http).request(options, onAnswer);
     timer = setTimeout(() => call.destroy(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
     return call.once('finish', () => (sentAt = performance.now()));
   };

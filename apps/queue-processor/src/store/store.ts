@@ -67,7 +67,7 @@ export interface Settlement {
   sentAt?: number;
 }
 
-/** When the messages that a step leased went out, by `performance.now()`. If that was late, the shared pace counts from there. */
+/** When the messages of a step went out, by `performance.now()`. If late, the shared pace counts from there. */
 export interface Handover {
   sentAt: number;
   messages: number;
