@@ -4,6 +4,7 @@ import { WRK, wrk } from '../wrk';
 import { growth } from './growth';
 import { pacing } from './pace';
 import { messageOf, Receiver } from './receiver';
+import { once } from './shared-runs';
 import { bullQueue, ON_REDIS, QUEUES, sendAll, startBee, startBull, startOurs, startPeer } from './systems';
 import { STORES, type Setup, type System } from './systems';
 
@@ -90,12 +91,6 @@ const topology = (name: string, start: () => Promise<{ flags: string[] }>, ...fl
   needs: [REDIS],
   start: async () => [...(await start()).flags, ...flags],
 });
-
-/** These take long to start, so every round is given the figure of the first. */
-function once(contender: Contender): Contender {
-  let first: ReturnType<Contender['run']> | undefined;
-  return { ...contender, run: async () => ({ value: Number(await (first ??= contender.run())), note: 'one run' }) };
-}
 
 const TOPOLOGIES = [
   topology('Sentinel', () => RedisSentinels.start()),

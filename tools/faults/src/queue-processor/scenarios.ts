@@ -55,7 +55,7 @@ const onSqlite: Scenario = {
     return begin(rig, ledger, (queue) => (rig.isSoak || queue.startsWith('hook') ? 5 : 60));
   },
   plantedBugs: [
-    { breaks: 'lost', find: 'index > 0 || !failure ||', replace: 'index > 0 ? false : !failure ||' },
+    { breaks: 'lost', find: '<= (state.purgedTo ?? 0)', replace: '> 0' },
     { breaks: 'pace', find: 'outageMs: 250', replace: 'outageMs: 1e5, catchUpMs: 1e4' },
     { breaks: 'recovery', find: 'Math.max(Date.now(), lastStepAt)', replace: 'Date.now()' },
   ],
