@@ -79,7 +79,7 @@ const onSqlite: Scenario = {
     return trialOf(rig, [batchedLoad(rig, brokers, batched), plainLoad(rig, brokers, plain)]);
   },
   plantedBugs: [
-    { breaks: 'lost', find: 'const seqs = parameters ?', replace: 'const seqs = parameters && Math.random() > 0.02 ?' },
+    { breaks: 'lost', find: 'const seqs = parameters ?', replace: 'const seqs = parameters && Math.random() > 0.2 ?' },
     {
       breaks: 'wrong',
       find: 'return end - body.length + 1;',
