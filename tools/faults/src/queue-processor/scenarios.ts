@@ -1,4 +1,4 @@
-import { REDIS, tempDir } from '@evenkeel/testing';
+import { REDIS, tempDir, until } from '@evenkeel/testing';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Rig } from '../rig';
@@ -45,10 +45,10 @@ const onSqlite: Scenario = {
 
     const instance = await rig.instance(flags, { onStdout: stdoutReader(ledger, pace) });
     startWorker(rig, ledger, instance.url);
-    rig.fault('start under a wrong clock', async (lasting) => {
+    rig.fault('start under a wrong clock', async () => {
       instance.setClock(WRONG_CLOCK_SECONDS);
       await instance.killAndStart();
-      await lasting();
+      await until(async () => (await instance.service.json<{ delivered: number }>('/stats')).delivered > 0);
       instance.setClock(0);
       await instance.killAndStart();
     });
