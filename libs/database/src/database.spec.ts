@@ -82,9 +82,9 @@ test('names a folder in use and a damaged file', async () => {
   await expect(open(damaged)).rejects.toThrow(/^The database .* is damaged/);
 });
 
-test('a prepared write takes its turn, and works again after it has failed', async () => {
+test('a compiled statement takes its turn, and works again after it has failed', async () => {
   const database = await opened();
-  const insert = await database.prepareWrite('INSERT INTO note VALUES (json(?)) RETURNING text');
+  const insert = (values) => database.writeOne('INSERT INTO note VALUES (json(?)) RETURNING text', values);
   const undone = database.write((sql) =>
     sql("INSERT INTO note VALUES ('undone')").then(() => Promise.reject(new Error())),
   );
