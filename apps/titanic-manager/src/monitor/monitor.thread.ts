@@ -4,10 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
 import { nowMs } from '../clock';
 import { inspect } from './findings';
-import type { MonitorData } from './monitor';
+import type { ThreadData } from './monitor';
 import { StallWatch } from './stall';
 
-const { source, tickMs, logLevel, mainTickedAt, commitBeganAt } = workerData as MonitorData;
+const { source, tickMs, logLevel, mainTickedAt, commitBeganAt, stallsTold } = workerData as ThreadData;
 const port = parentPort!;
 // A log of its own, since the main loop may be what has stalled.
 const log = createLog('titanic-manager', logLevel);
@@ -15,7 +15,8 @@ const log = createLog('titanic-manager', logLevel);
 let isStopping = false;
 port.once('message', () => (isStopping = true));
 
-const [mainLoop, store] = [new StallWatch('main loop', log), new StallWatch('store', log)];
+const mainLoop = new StallWatch('main loop', stallsTold.subarray(0), log);
+const store = new StallWatch('store', stallsTold.subarray(1), log);
 const watching = setInterval(() => {
   mainLoop.check(mainTickedAt[0]!, nowMs());
   store.check(commitBeganAt[0]!, nowMs());
