@@ -75,21 +75,21 @@ describeWith([POSTGRES, PYZMQ], 'managers on one PostgreSQL', () => {
     expect(await worker.next()).toEqual(['Echo~~~~do~1~body']);
   });
 
-  test('tell of a stalled store and a stalled main loop, and start the monitor again', async () => {
+  test('tell of a stalled store and a stalled main loop, also after the monitor has lost its connection', async () => {
     const proxy = await FaultProxy.start(server.port);
     const url = (await server.createDatabase()).replace(`:${server.port}`, `:${proxy.port}`);
     const manager = await TestManager.prepare('--database-url', url);
-    const freezes = `process.on('SIGUSR2',()=>Atomics.wait(new(Int32Array)(new(SharedArrayBuffer)(4)),0,0,6000))`;
+    const freezes = `process.on('SIGUSR2',()=>Atomics.wait(new(Int32Array)(new(SharedArrayBuffer)(4)),0,0,7000))`;
     const env = { NODE_OPTIONS: `--import=data:text/javascript,${freezes}` };
     const service = await startService('titanic-manager', manager.args, { env });
     const submit = () => service.fetch('/services/echo/requests', { method: 'POST' });
     const parts = (message) => new Set(service.logged(message).map(({ part }) => part));
     expect((await submit()).status).toBe(202);
-    await until(async () => {
+    await until(() => {
       proxy.cut();
-      return (await service.json('/stats')).monitor.restarts > 0;
+      return service.logged('the monitor cannot read the store').length > 0;
     });
-    await until(async () => (await service.json('/stats')).monitor.running && (await submit()).ok);
+    await until(async () => (await submit()).ok);
 
     proxy.set('stall');
     const stalled = submit();
@@ -100,6 +100,7 @@ describeWith([POSTGRES, PYZMQ], 'managers on one PostgreSQL', () => {
     proxy.set('pass');
     await stalled;
     await until(() => parts('moving again').size === 2);
+    expect((await service.json('/stats')).monitor).toMatchObject({ running: true, restarts: 0 });
   });
 
   test('lose nothing when the leader, and then the database, is killed under load', async () => {

@@ -19,9 +19,9 @@ test('a monitor thread that dies is started again', async () => {
   expect(lines.slice(0, 2).map(({ msg }) => msg)).toEqual(['the monitor failed', 'restarting the monitor']);
 });
 
-test('a stall is told once, and so is its end, even if the thread is started again between', () => {
+test('a stall is told once, and so is its end', () => {
   const [log, lines] = capturedLog();
-  const told = new Uint8Array(1);
+  const watch = new StallWatch('store', log);
   for (const [busySince, now] of [
     [0, 9000],
     [9000, 14_000],
@@ -29,6 +29,6 @@ test('a stall is told once, and so is its end, even if the thread is started aga
     [9000, 20_000],
     [0, 21_000],
   ])
-    new StallWatch('store', told, log).check(busySince, now);
+    watch.check(busySince, now);
   expect(lines).toMatchObject([{ msg: 'stalled', part: 'store', forMs: 5001 }, { msg: 'moving again' }]);
 });

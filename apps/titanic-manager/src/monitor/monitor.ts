@@ -14,15 +14,10 @@ export interface MonitorData {
   commitBeganAt: Float64Array;
 }
 
-export interface ThreadData extends MonitorData {
-  stallsTold: Uint8Array;
-}
-
 /** Runs the monitor thread, and starts it again if it dies. */
 export class Monitor {
   restarts = 0;
 
-  private readonly stallsTold = new Uint8Array(new SharedArrayBuffer(2));
   private thread: Worker | undefined;
   private restart: NodeJS.Timeout | undefined;
   private isStopping = false;
@@ -39,8 +34,7 @@ export class Monitor {
   }
 
   start(): void {
-    const workerData: ThreadData = { ...this.data, stallsTold: this.stallsTold };
-    this.thread = new Worker(this.script, { workerData, resourceLimits: { maxYoungGenerationSizeMb: 2 } })
+    this.thread = new Worker(this.script, { workerData: this.data, resourceLimits: { maxYoungGenerationSizeMb: 2 } })
       .on('message', (findings: Findings) => this.isStopping || this.onFindings(findings))
       .on('error', (error) => this.log.error('the monitor failed', { error }))
       .on('exit', () => {

@@ -4,18 +4,18 @@ export const STALL_MS = 5000;
 
 /** Says once that something has stalled, and once that it moves again. */
 export class StallWatch {
-  /** `told` is shared memory, because a stalled store can end the thread that told of it. */
+  private isStalled = false;
+
   constructor(
     private readonly part: string,
-    private readonly told: Uint8Array,
     private readonly log: Log,
   ) {}
 
   /** `busySince` is 0 while it is idle. */
   check(busySince: number, now: number): void {
     const isStalled = busySince > 0 && now - busySince > STALL_MS;
-    if (isStalled && !this.told[0]) this.log.error('stalled', { part: this.part, forMs: now - busySince });
-    if (!isStalled && this.told[0]) this.log.info('moving again', { part: this.part });
-    this.told[0] = Number(isStalled);
+    if (isStalled && !this.isStalled) this.log.error('stalled', { part: this.part, forMs: now - busySince });
+    if (!isStalled && this.isStalled) this.log.info('moving again', { part: this.part });
+    this.isStalled = isStalled;
   }
 }
