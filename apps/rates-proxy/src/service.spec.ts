@@ -1,3 +1,4 @@
+import { openReader } from '@evenkeel/database';
 import { listen, selfSignedCertificate, startService, tempDir, until } from '@evenkeel/testing';
 import Big from 'big.js';
 import { createServer } from 'node:https';
@@ -123,13 +124,22 @@ test('a bad answer leaves the good one until it expires, then the 503 names the 
   await until(() => proxy.json(RATE));
 });
 
+/** Clients get a call's outcome before it is stored, and a crash in between leaves a call that was cut off. */
+async function untilCallIsStored(dataDir) {
+  const reader = await openReader(`${dataDir}/rates.db`);
+  await until(async () => (await reader.sql('SELECT id FROM call')).length > 0);
+  await reader.close();
+}
+
 test('the snapshot, the history and the budget outlive kill -9', async () => {
   const mock = await startMock();
-  const args = ['--data-dir', tempDir(), '--currencies', 'all'];
+  const dataDir = tempDir();
+  const args = ['--data-dir', dataDir, '--currencies', 'all'];
   const first = await startProxy(mock, args);
   const rate = await first.json('/rates?from=ALL&to=ZWD');
   expect(rate.derived).toBe(true);
   expect(await first.json('/rates/currencies')).toHaveLength(162);
+  await untilCallIsStored(dataDir);
   await first.kill();
 
   const second = await startProxy(mock, args);
@@ -142,7 +152,8 @@ test('the snapshot, the history and the budget outlive kill -9', async () => {
 
 test('a refused token is backed off across a restart, and shows nowhere', async () => {
   const mock = await startMock();
-  const args = ['--data-dir', tempDir(), '--one-frame-token', 's3cr3t', '--log-level', 'debug'];
+  const dataDir = tempDir();
+  const args = ['--data-dir', dataDir, '--one-frame-token', 's3cr3t', '--log-level', 'debug'];
   for (const start of [1, 2]) {
     const proxy = await startProxy(mock, args);
     const response = await proxy.fetch(RATE);
@@ -150,6 +161,7 @@ test('a refused token is backed off across a restart, and shows nowhere', async 
     const others = await Promise.all(['/stats', '/calls', '/readyz', '/metrics'].map((path) => proxy.fetch(path)));
     const texts = await Promise.all([response, ...others].map((it) => it.text()));
     expect(texts[0]).toContain('refused the token');
+    await untilCallIsStored(dataDir);
     await proxy.kill();
     expect([start, await mock.calls()]).toEqual([start, 1]);
     expect(texts.join() + proxy.stderr).not.toContain('s3cr3t');
