@@ -2,8 +2,17 @@ import { oncePerTurn } from '@evenkeel/batch';
 import { messageOf, type Log } from '@evenkeel/logging';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ruleOf, type Rules } from '../policy/rules';
-import { STALE, type Failure, type Handover, type Lease, type Settlement, type Step, type Store } from '../store/store';
-import type { Courier } from './courier';
+import { TIMING } from '../policy/schedule';
+import {
+  STALE,
+  type Failure,
+  type Lease,
+  type LeaseDeparture,
+  type Settlement,
+  type Step,
+  type Store,
+} from '../store/store';
+import type { Courier, Outlet } from './courier';
 import type { Polls, Source } from './polls';
 import type { Tally } from './tally';
 
@@ -31,11 +40,11 @@ export class Dispatcher implements Source {
   /** Leases that our couriers are delivering. */
   private readonly held = new Set<string>();
   private settlements: Settlement[] = [];
+  private departures: LeaseDeparture[] = [];
   private requests: Request[] = [];
   private phase: 'new' | 'running' | 'stopping' | 'stopped' = 'new';
   private isStepping = false;
   private isWanted = false;
-  private handover: Handover | undefined;
   private pacedUntil = 0;
   private renewAt = 0;
   private timerAt = Infinity;
@@ -65,7 +74,7 @@ export class Dispatcher implements Source {
     };
     this.phase = 'stopping';
     await waitFor(() => this.held.size === 0, graceMs);
-    for (const lease of this.held) this.finish({ lease, done: 0 });
+    for (const lease of this.held) this.outlet.settle({ lease, done: 0 });
     await waitFor(() => !this.isStepping && this.settlements.length + this.requests.length === 0, flushMs);
     this.phase = 'stopped';
     clearTimeout(this.timer);
@@ -109,10 +118,16 @@ export class Dispatcher implements Source {
     }, Math.ceil(delayMs));
   }
 
-  private readonly finish = (settlement: Settlement): void => {
-    if (!this.held.delete(settlement.lease)) return;
-    this.settlements.push(settlement);
-    this.wake();
+  private readonly outlet: Outlet = {
+    depart: ({ queue, turn, queueTurn, messages }, at, slackMs = TIMING.catchUpMs) => {
+      if (turn + queueTurn > 0)
+        this.departures.push({ queue, turn, queueTurn, messages: messages.length, at, slackMs });
+    },
+    settle: (settlement) => {
+      if (!this.held.delete(settlement.lease)) return;
+      this.settlements.push(settlement);
+      this.wake();
+    },
   };
 
   private async step(): Promise<void> {
@@ -125,8 +140,8 @@ export class Dispatcher implements Source {
   }
 
   private async exchange(): Promise<void> {
-    const [own, requests] = [this.settlements, this.requests];
-    [this.settlements, this.requests] = [[], []];
+    const [own, requests, departures] = [this.settlements, this.requests, this.departures];
+    [this.settlements, this.requests, this.departures] = [[], [], []];
     const settlements = [...requests.flatMap((it) => it.settlements), ...own, ...this.renewals()];
     const polls = this.polls.enter(this);
     const couriers = this.phase === 'running' ? this.couriers.filter((it) => it.want()) : [];
@@ -135,11 +150,12 @@ export class Dispatcher implements Source {
     const askedAt = performance.now();
     let step: Step;
     try {
-      step = await this.store.dispatch(settlements, wants, this.handover);
+      step = await this.store.dispatch(settlements, wants, departures);
     } catch (error) {
       if (!this.failure) this.log.error('cannot deliver while the store fails', { error });
       this.failure = messageOf(error);
       this.settlements = own.concat(this.settlements);
+      this.departures = departures.concat(this.departures);
       this.renewAt = 0;
       for (const request of requests) request.reject(error);
       for (const poll of polls) this.polls.leave(poll, []);
@@ -153,16 +169,15 @@ export class Dispatcher implements Source {
     if (step.settled.slice(0, own.length).includes(STALE)) this.log.warn('lease had ended, so a message may repeat');
     // After such a wait another instance may have these leases, and be past their messages.
     if (performance.now() - askedAt > this.leaseMs) step.granted.forEach((leases) => this.release(leases.splice(0)));
-    const messages = step.granted.flat().reduce((sum, lease) => sum + lease.messages.length, 0);
+    const now = performance.now();
     for (const poll of polls) {
       const leases = step.granted.shift()!;
       if (!this.polls.leave(poll, leases)) this.release(leases);
+      else for (const lease of leases) this.outlet.depart(lease, now);
     }
     couriers.forEach((courier, index) => this.hand(courier, step.granted[index]!));
     for (const lease of step.expired) this.expire(lease);
 
-    const now = performance.now();
-    this.handover = messages > 0 ? { sentAt: now, messages } : undefined;
     this.pacedUntil = now + step.pacedForMs;
     this.wakeAt(Math.min(now + step.nextInMs, now + MAX_SLEEP_MS, this.held.size > 0 ? this.renewAt : Infinity));
   }
@@ -177,7 +192,7 @@ export class Dispatcher implements Source {
   private hand(courier: Courier, leases: Lease[]): void {
     if (this.phase !== 'running') return this.release(leases);
     for (const { id } of leases) this.held.add(id);
-    if (leases.length > 0) courier.carry(leases, this.finish);
+    if (leases.length > 0) courier.carry(leases, this.outlet);
   }
 
   private release(leases: Lease[]): void {

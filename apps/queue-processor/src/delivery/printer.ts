@@ -1,8 +1,8 @@
 import type { Log } from '@evenkeel/logging';
 import { fstatSync, writeFile } from 'node:fs';
 import { toJson, type Message } from '../store/record';
-import { TUNING, type Lease, type Settlement, type Want } from '../store/store';
-import type { Courier } from './courier';
+import { TUNING, type Lease, type Want } from '../store/store';
+import type { Courier, Outlet } from './courier';
 
 const REST_MS = 1000;
 const STDOUT = 1;
@@ -45,7 +45,7 @@ export class Printer implements Courier {
     return this.isBusy ? undefined : WANT;
   }
 
-  carry(leases: Lease[], settle: (settlement: Settlement) => void): void {
+  carry(leases: Lease[], outlet: Outlet): void {
     const lines = leases
       .flatMap(({ queue, messages }) =>
         messages.map((it) => ({ order: it.order, text: lineOf(this.format, queue, it) })),
@@ -54,7 +54,10 @@ export class Printer implements Courier {
     this.isBusy = true;
     this.write(`${lines.map((line) => line.text).join('\n')}\n`, (error) => {
       const sentAt = performance.now();
-      for (const { id, messages } of leases) settle({ lease: id, done: error ? 0 : messages.length, sentAt });
+      for (const lease of leases) {
+        outlet.depart(lease, sentAt);
+        outlet.settle({ lease: lease.id, done: error ? 0 : lease.messages.length });
+      }
       if (error) this.rest(error);
       else this.isBusy = false;
     });

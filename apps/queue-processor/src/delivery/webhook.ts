@@ -60,14 +60,14 @@ function startOf(answer: http.IncomingMessage): Promise<string> {
   });
 }
 
-/** Posts a message, and never rejects. `sentAt` is when the call left, and there is no `setback` if it was taken. */
+/** Posts a message, and never rejects. There is no setback if it was taken. */
 export async function post(
   endpoint: Endpoint,
   queue: string,
   message: Message,
   timeoutMs: number,
-): Promise<{ sentAt?: number; setback?: Setback }> {
-  let sentAt: number | undefined;
+  onSent: () => void,
+): Promise<Setback | undefined> {
   let timer: NodeJS.Timeout | undefined;
   // Node's own transport follows no redirect, and gives us the request, to end it in whatever phase it is.
   const request = (
@@ -78,7 +78,7 @@ export async function post(
     const options = { protocol, hostname, port, path, method, headers, auth, agent };
     const call = (protocol === 'https:' ? https : http).request(options, onAnswer);
     timer = setTimeout(() => call.destroy(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
-    return call.once('finish', () => (sentAt = performance.now()));
+    return call.once('finish', onSent);
   };
   try {
     const answer = await send({
@@ -95,15 +95,12 @@ export async function post(
     });
     const { status, headers } = answer;
     const text = await startOf(answer.data as http.IncomingMessage);
-    if (status >= 200 && status < 300) return { sentAt };
+    if (status >= 200 && status < 300) return undefined;
     const askedMs = retryAfterMs(headers['retry-after'] as string | undefined, Date.now());
     const reason = `${status} ${text.trim() || http.STATUS_CODES[status]}`;
-    return {
-      sentAt,
-      setback: { kind: kindOfAnswer(status, askedMs !== undefined), status, reason, retryAfterMs: askedMs },
-    };
+    return { kind: kindOfAnswer(status, askedMs !== undefined), status, reason, retryAfterMs: askedMs };
   } catch (error) {
-    return { sentAt, setback: { kind: 'failed', reason: messageOf(error) } };
+    return { kind: 'failed', reason: messageOf(error) };
   } finally {
     clearTimeout(timer);
   }

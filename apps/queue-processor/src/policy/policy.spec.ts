@@ -1,7 +1,7 @@
 import { readSettings } from '@evenkeel/config';
 import { command } from '../settings';
 import { failureOf, kindOfAnswer, retryAfterMs } from './failure';
-import { formatPace, nextSlot, pace } from './pace';
+import { formatPace, pace } from './pace';
 import { ruleOf, rulesOf } from './rules';
 
 const defaults = readSettings(command, []).settings;
@@ -23,15 +23,6 @@ test.each([
 
 test.each(['5', '0/s', '-1/s', '1/0s', '1,5/s', '5/fortnight', '/s', ''])('"%s" is no pace', (typed) => {
   expect(pace.safeParse(typed).success).toBe(false);
-});
-
-test.each([
-  ['a little lateness is made up', 0, 1115, 1100],
-  ['but no more than 20 ms', 0, 1200, 1180],
-  ['an outage earns nothing', 0, 9000, 9000],
-  ['nor does idle time', 1112, 1115, 1112],
-])('slots: %s', (_, readyAt, now, slot) => {
-  expect(nextSlot(1000, 100, readyAt, now)).toBe(slot);
 });
 
 test.each([

@@ -1,6 +1,7 @@
 import { createLog } from '@evenkeel/logging';
 import { askRedis, describeWith, onCleanUp, REDIS, RedisServer, tempDir, until } from '@evenkeel/testing';
 import fc from 'fast-check';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { uniqueId } from '../policy/ids';
 import { PLAIN_TEXT } from './record';
 import { RedisShards } from './redis/redis-shards';
@@ -142,10 +143,25 @@ function contract(place) {
     const [late] = await claim(store);
     const leasedAt = performance.now();
     await until(() => performance.now() > leasedAt + 200);
-    const sentAt = performance.now();
-    const step = await store.dispatch([{ ...ack(late), sentAt }], [ALL], { sentAt, messages: 1 });
+    const departure = { ...late, messages: 1, at: performance.now(), slackMs: 20 };
+    const step = await store.dispatch([ack(late)], [ALL], [departure]);
     if (step.granted[0].length === 0) await claimSoon(store);
-    expect(performance.now() - sentAt).toBeGreaterThan(279);
+    expect(performance.now() - departure.at).toBeGreaterThan(279);
+  });
+
+  test.each([{ intervalMs: 50 }, { rule: { intervalMs: 50 } }])('%j puts no extra call in a second', async (terms) => {
+    const store = await open(terms);
+    await add(store, ...Array.from({ length: 26 }, (_, n) => `a${n}`));
+    const times = [];
+    for (let leases = [], departures = []; times.length < 26;) {
+      leases = await store.dispatch(leases.map(ack), [ONE], departures).then((step) => step.granted[0]);
+      // Some calls leave late, and the next ones make that up.
+      if (leases.length > 0 && times.length < 6 && times.length % 2) await sleep(15);
+      departures = leases.map((lease) => ({ ...lease, messages: 1, at: performance.now(), slackMs: 0 }));
+      times.push(...departures.map((it) => it.at));
+      await sleep(1);
+    }
+    expect(Math.min(...times.slice(20).map((time, n) => time - times[n]))).toBeGreaterThan(999.9);
   });
 
   test('a clock that goes back makes no wait longer', async () => {

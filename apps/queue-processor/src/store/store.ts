@@ -1,4 +1,5 @@
 import type { Lane, Rules } from '../policy/rules';
+import { TIMING, type Departure, type Schedule } from '../policy/schedule';
 import type { Message, NewMessage } from './record';
 
 /** What every step of a store goes by. */
@@ -13,10 +14,7 @@ export interface Terms {
 
 /** Both stores take these from here. */
 export const TUNING = {
-  /** Timers are coarse, so this much lateness is made up. */
-  catchUpMs: 20,
-  /** Later than this is an outage or a restart, of which nothing is made up. */
-  outageMs: 250,
+  ...TIMING,
   /** What one want gets in a step. The message that crosses the line still goes. */
   claimMessages: 2048,
   claimBytes: 4 * 1024 * 1024,
@@ -43,7 +41,13 @@ export interface Lease {
   id: string;
   queue: string;
   messages: Message[];
+  /** Those of its first message, in the shared schedule and in its queue's. 0 where there is no pace. */
+  turn: number;
+  queueTurn: number;
 }
+
+/** `at` is by `performance.now()`. */
+export type LeaseDeparture = Departure & Pick<Lease, 'queue' | 'turn' | 'queueTurn'>;
 
 export interface Failure {
   then: 'retry' | 'pause' | 'dead-letter';
@@ -63,14 +67,6 @@ export interface Settlement {
   failure?: Failure;
   /** Renews the lease instead. */
   extend?: boolean;
-  /** When its messages went out, by `performance.now()`. If that was late, its queue's pace counts from there. */
-  sentAt?: number;
-}
-
-/** When the messages of a step went out, by `performance.now()`. If late, the shared pace counts from there. */
-export interface Handover {
-  sentAt: number;
-  messages: number;
 }
 
 export interface Step {
@@ -99,13 +95,11 @@ export interface QueueSettings {
 export type QueueChange = { [Key in keyof QueueSettings]: QueueSettings[Key] | null };
 
 /** Times are milliseconds on the store's clock, which follows the wall clock but never goes back. */
-export interface QueueState extends QueueSettings {
+export interface QueueState extends QueueSettings, Schedule {
   leases: number;
   /** Messages in those leases, and when the first of the newest lease arrived. */
   leased: number;
   leasedArrivedAt?: number;
-  /** The slot of the last delivery, under the queue's own pace. */
-  pacedAt: number;
   /** The end of a backoff or a Retry-After. */
   notBefore: number;
   /** Leased messages up to this place in the arrival order were purged, and do not return. */
@@ -153,7 +147,7 @@ export interface Store {
   /** Stores each batch, all or none. Call it once at a time. */
   append(batches: NewMessage[][]): Promise<Appended[]>;
   /** Settles, then leases the oldest messages that may go now. Call it once at a time. */
-  dispatch(settlements: Settlement[], wants: Want[], last?: Handover): Promise<Step>;
+  dispatch(settlements: Settlement[], wants: Want[], departures?: LeaseDeparture[]): Promise<Step>;
   /** Called when something other than this store's own `dispatch` may have made a message deliverable. */
   onChange(listener: () => void): void;
 

@@ -1,31 +1,20 @@
 -- Part of the dispatch script: leasing the oldest messages that may go now. sqlite/claim.ts does the same.
 
-local storedPacedAt = counter('pacedAt')
-local pacedAt = storedPacedAt
-if input.last and input.intervalMs > 0 then
-  pacedAt = math.max(pacedAt, slotOfSent(input.last.sentAt, input.last.messages, input.intervalMs))
-end
-local granted = {} -- for each lease: the want's index or -1, the id, the queue, the records
+local granted = {} -- for each lease: the want's index or -1, the id, the queue, the records, the turn, the queue's turn
 local unfinished = false
 
-local function grant(wantIndex, total, queue, records)
-  local id = string.format('%s.%d', input.step, #granted / 4 + 1)
+local function grant(wantIndex, total, queue, records, turn, queueTurn)
+  local at = #granted
+  local id = string.format('%s.%d', input.step, at / 6 + 1)
   later('HSET', LEASES, id, struct.pack(LEASE, total, #queue, queue))
   later('HSET', LEASE_RECORDS, id, records)
   later('ZADD', DEADLINES, DEADLINE, id)
-  local at = #granted
-  granted[at + 1], granted[at + 2], granted[at + 3], granted[at + 4] = wantIndex, id, queue, records
-end
-
--- As `nextSlot` in pace.ts.
-local function nextSlot(previous, intervalMs, readyAt)
-  local slot = previous + intervalMs
-  if now - slot > tuning.outageMs then return now end
-  return math.max(slot, now - tuning.catchUpMs, math.min(readyAt, now))
+  granted[at + 1], granted[at + 2], granted[at + 3] = wantIndex, id, queue
+  granted[at + 4], granted[at + 5], granted[at + 6] = records, turn, queueTurn
 end
 
 local function isPaced()
-  return pacedAt + input.intervalMs > now
+  return shared.pacedAt + input.intervalMs > now
 end
 
 -- `order` is that of its next record, `read` are its first records, and `run` is the lease that they are going into.
@@ -98,7 +87,12 @@ local function serve(want, horizon)
     if not hasRoom(candidate, attempts == 0) then return false end
     local queue, state = candidate.queue, candidate.queue.state
     if not candidate.run then
-      candidate.run = { queue = queue.name, limit = attempts == 0 and want.run or 1 }
+      candidate.run = {
+        queue = queue.name,
+        limit = attempts == 0 and want.run or 1,
+        turn = input.intervalMs > 0 and shared.turns + 1 or 0,
+        queueTurn = queue.intervalMs > 0 and state.turns + 1 or 0,
+      }
       runs[#runs + 1] = candidate.run
       state.leases, state.leasedArrivedAt = state.leases + 1, arrivedAt
     end
@@ -107,11 +101,8 @@ local function serve(want, horizon)
     messages, bytes = messages + 1, bytes + size
 
     local readyAt = math.max(arrivedAt, state.notBefore)
-    if input.intervalMs > 0 then
-      pacedAt = nextSlot(pacedAt, input.intervalMs, readyAt)
-      readyAt = math.max(readyAt, pacedAt)
-    end
-    if queue.intervalMs > 0 then state.pacedAt = nextSlot(state.pacedAt, queue.intervalMs, readyAt) end
+    if input.intervalMs > 0 then readyAt = math.max(readyAt, takeTurn(shared, input.intervalMs, readyAt)) end
+    if queue.intervalMs > 0 then takeTurn(state, queue.intervalMs, readyAt) end
     return true
   end
 
@@ -142,9 +133,9 @@ local function serve(want, horizon)
     later('ZREM', READY .. want.lane, candidate.name)
   end
   flush()
-  for _, candidate in ipairs(visited) do schedule(candidate.queue) end
+  for _, candidate in ipairs(visited) do file(candidate.queue) end
   flush()
-  for _, run in ipairs(runs) do grant(want.index, #run, run.queue, table.concat(run)) end
+  for _, run in ipairs(runs) do grant(want.index, #run, run.queue, table.concat(run), run.turn, run.queueTurn) end
   leasedChange = leasedChange + messages
 end
 

@@ -1,5 +1,5 @@
--- Follows queue.lua, settle.lua and claim.lua.
--- Input: { step, lostSteps, settlements, wants, last?, askedAt, intervalMs, leaseMs, mayRefile }.
+-- Follows schedule.lua, queue.lua, settle.lua and claim.lua.
+-- Input: { step, lostSteps, settlements, wants, departures, askedAt, intervalMs, leaseMs, mayRefile }.
 -- `step` begins each new lease's id.
 -- Reply: each settlement's result, the leases (see `granted`), then nextInMs and pacedForMs as text.
 
@@ -33,6 +33,11 @@ end
 local settled = {}
 for index, settlement in ipairs(input.settlements) do settled[index] = settle(settlement) end
 if next(opened) then announce() end
+for _, departure in ipairs(input.departures) do
+  depart(shared, input.intervalMs, departure.turn, departure)
+  local queue = departure.queueTurn > 0 and open(departure.queue)
+  if queue then depart(queue.state, queue.intervalMs, departure.queueTurn, departure) end
+end
 
 for _, name in ipairs(reached(DUE, tuning.chores)) do open(name) end
 for name, queue in pairs(opened) do
@@ -40,19 +45,20 @@ for name, queue in pairs(opened) do
   later('ZREM', READY .. queue.lane, name)
 end
 flush()
-for _, queue in pairs(opened) do schedule(queue) end
+for _, queue in pairs(opened) do file(queue) end
 flush()
 
 for _, id in ipairs(reached(DEADLINES, tuning.expiries)) do
   local total, queue = struct.unpack(LEASE, redis.call('HGET', LEASES, id))
-  grant(-1, total, queue, redis.call('HGET', LEASE_RECORDS, id))
+  grant(-1, total, queue, redis.call('HGET', LEASE_RECORDS, id), 0, 0)
   drop(id)
 end
 -- Nothing overtakes a message that is about to return, or a new queue that is still to be scheduled.
 if #granted == 0 then claim(input.wants, firstScore(DUE)) end
 save()
-if pacedAt ~= storedPacedAt then redis.call('HSET', META, 'pacedAt', pacedAt) end
-if jump > 0 or next(opened) or #granted + #settled > 0 or pacedAt ~= storedPacedAt then keepClock() end
+local hasMoved = #granted + #input.departures > 0
+if hasMoved and input.intervalMs > 0 then redis.call('HSET', META, 'schedule', cmsgpack.pack(shared)) end
+if hasMoved or jump > 0 or next(opened) or #settled > 0 then keepClock() end
 
 local keys = reached(KEY_EXPIRIES, tuning.chores)
 if #keys > 0 then
@@ -60,7 +66,7 @@ if #keys > 0 then
   redis.call('ZREM', KEY_EXPIRIES, unpack(keys))
 end
 
-local slot, due = pacedAt + input.intervalMs, firstScore(DUE)
+local slot, due = shared.pacedAt + input.intervalMs, firstScore(DUE)
 local nextAt = math.min(slot > now and slot or due, firstScore(DEADLINES), now + 86400000)
 if unfinished or due <= now or #keys == tuning.chores then nextAt = now end
 return { settled, granted, tostring(nextAt - now), tostring(slot - now) }

@@ -1,7 +1,7 @@
 -- Begins every script. KEYS[1] is the store's meta key, and the other keys share its hash tag.
 -- ARGV[1] is the input as JSON, and ARGV[2] names the calling instance.
 
-local META = KEYS[1] -- hash of counters: order, backlog, leased, position; and pacedAt, rules, clock, skew
+local META = KEYS[1] -- hash of counters: order, backlog, leased, position; and schedule, rules, clock, skew
 local BASE = string.sub(META, 1, -#'meta' - 1)
 local LIST = BASE .. 'list:' -- .. queue: its waiting records, oldest first
 local NAMES = BASE .. 'names' -- sorted set of the queues that have messages or settings
@@ -54,7 +54,7 @@ end
 
 local function readState(queue)
   local packed = redis.call('HGET', STATES, queue)
-  return packed and cmsgpack.unpack(packed) or { leases = 0, leased = 0, pacedAt = 0, notBefore = 0 }
+  return packed and cmsgpack.unpack(packed) or { leases = 0, leased = 0, notBefore = 0, turns = 0, pacedAt = 0, wentAt = 0 }
 end
 
 -- Wakes the other instances. An ACL that forbids it must not stop a script midway.

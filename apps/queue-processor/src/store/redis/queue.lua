@@ -1,6 +1,6 @@
--- Part of the dispatch script: a queue as a step sees it. ARGV[3] is the Rules and ARGV[4] the TUNING, as JSON.
+-- Part of the dispatch script: a queue as a step sees it. ARGV[3] is the Rules as JSON.
 
-local rules, tuning = cjson.decode(ARGV[3]), cjson.decode(ARGV[4])
+local rules = cjson.decode(ARGV[3])
 local opened = {}
 local leasedChange, backlogChange = 0, 0
 
@@ -41,23 +41,20 @@ local function open(name)
   return opened[name]
 end
 
--- As `slotOfSent` in pace.ts. `sentAt` is on the caller's clock.
-local function slotOfSent(sentAt, messages, intervalMs)
-  return math.min(now, now - (input.askedAt - sentAt) - tuning.catchUpMs + (messages - 1) * intervalMs)
-end
-
 local function dueAt(queue)
   return math.max(queue.state.notBefore, queue.state.pacedAt + queue.intervalMs)
 end
 
 -- Files a queue that is in neither DUE nor READY by what it waits for. A paused or busy one waits for an edit or a
 -- settlement, and is filed nowhere. A drained one is remembered until its pace would let it deliver again.
-local function schedule(queue)
+local function file(queue)
   local state, due = queue.state, dueAt(queue)
   if state.paused or state.leases >= queue.concurrency then return end
   if due > now then return later('ZADD', DUE, score(due), queue.name) end
   local first = redis.call('LINDEX', queue.list, '0')
   if first then return later('ZADD', READY .. queue.lane, score(orderOf(first)), queue.name) end
+  local restsUntil = state.wentAt + queue.intervalMs
+  if restsUntil > now then return later('ZADD', DUE, score(restsUntil), queue.name) end
   queue.forgotten = state.leases == 0 and not state.intervalMs and not state.concurrency
 end
 

@@ -5,8 +5,8 @@ import {
   TUNING,
   type Appended,
   type DeadLetter,
-  type Handover,
   type Lease,
+  type LeaseDeparture,
   type QueueChange,
   type QueueView,
   type Settlement,
@@ -23,16 +23,19 @@ import edit from './edit.lua';
 import inspect from './inspect.lua';
 import prelude from './prelude.lua';
 import queue from './queue.lua';
+import schedule from './schedule.lua';
 import settle from './settle.lua';
 
 const APPEND = prelude + append;
-const DISPATCH = prelude + queue + settle + claim + dispatch;
+const DISPATCH = prelude + schedule + queue + settle + claim + dispatch;
 const EDIT = prelude + edit;
 const INSPECT = prelude + inspect;
 
 const REFILE_EVERY_MS = 30_000;
 const MAX_LOST_STEPS = 100;
 const EXPIRED = -1;
+
+type Granted = [want: number, id: Buffer, queue: Buffer, records: Buffer, turn: number, queueTurn: number];
 
 const json = <Value>(reply: Buffer): Value => JSON.parse(reply.toString()) as Value;
 
@@ -89,7 +92,7 @@ export class RedisStore implements Store {
     });
   }
 
-  async dispatch(settlements: Settlement[], wants: Want[], last?: Handover): Promise<Step> {
+  async dispatch(settlements: Settlement[], wants: Want[], departures: LeaseDeparture[] = []): Promise<Step> {
     const { intervalMs, leaseMs } = this.terms;
     const step = uniqueId();
     const askedAt = performance.now();
@@ -99,7 +102,7 @@ export class RedisStore implements Store {
       lostSteps: this.lostSteps,
       settlements,
       wants,
-      last,
+      departures,
       askedAt,
       intervalMs,
       leaseMs,
@@ -113,9 +116,15 @@ export class RedisStore implements Store {
 
     const granted = wants.map((): Lease[] => []);
     const expired: Lease[] = [];
-    for (let at = 0; at < leases.length; at += 4) {
-      const [want, id, queue, records] = leases.slice(at, at + 4) as [number, Buffer, Buffer, Buffer];
-      const lease = { id: id.toString(), queue: queue.toString(), messages: split(records).map(decode) };
+    for (let at = 0; at < leases.length; at += 6) {
+      const [want, id, queue, records, turn, queueTurn] = leases.slice(at, at + 6) as Granted;
+      const lease = {
+        id: id.toString(),
+        queue: queue.toString(),
+        messages: split(records).map(decode),
+        turn,
+        queueTurn,
+      };
       (want === EXPIRED ? expired : granted[want]!).push(lease);
     }
     return { settled, granted, expired, nextInMs: Number(nextInMs), pacedForMs: Number(pacedForMs) };

@@ -73,9 +73,6 @@ local function settle(settlement)
   local state = queue.state
   state.leases, state.leased = state.leases - 1, state.leased - total
   leasedChange, backlogChange = leasedChange - total, backlogChange - done
-  if settlement.sentAt and queue.intervalMs > 0 then
-    state.pacedAt = math.max(state.pacedAt, slotOfSent(settlement.sentAt, total, queue.intervalMs))
-  end
   if done > 0 then state.lastFailure = nil end
   if done == total then return done end
 

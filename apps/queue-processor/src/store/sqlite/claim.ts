@@ -1,6 +1,6 @@
 import type { Sql } from '@evenkeel/database';
 import { uniqueId } from '../../policy/ids';
-import { nextSlot } from '../../policy/pace';
+import { burst, takeTurn, type Schedule } from '../../policy/schedule';
 import { decode, split, type Message } from '../record';
 import { TUNING, type Lease, type Terms, type Want } from '../store';
 import merge from './merge.sql';
@@ -14,10 +14,6 @@ interface Run extends Lease {
   limit: number;
 }
 
-/** The most deliveries that a pace lets through at once. */
-const burst = (intervalMs: number): number =>
-  intervalMs > 0 ? Math.min(Math.floor(TUNING.catchUpMs / intervalMs) + 1, TUNING.claimMessages) : TUNING.claimMessages;
-
 /** The second half of a step: leases the oldest messages that may go now. redis/claim.lua does the same. */
 export class Claiming {
   /** Whether a limit of the step, and not of a pace or a want, left messages behind. */
@@ -28,7 +24,7 @@ export class Claiming {
     private readonly queues: Queues,
     private readonly terms: Terms,
     private readonly now: number,
-    public pacedAt: number,
+    private readonly shared: Schedule,
   ) {}
 
   /** The want with the oldest message goes first, since they share the pace. Nothing from `horizon` on is taken. */
@@ -47,7 +43,7 @@ export class Claiming {
   }
 
   private isPaced(): boolean {
-    return this.pacedAt + this.terms.intervalMs > this.now;
+    return this.shared.pacedAt + this.terms.intervalMs > this.now;
   }
 
   private async oldestFirst(wants: Want[]): Promise<number[]> {
@@ -70,7 +66,7 @@ export class Claiming {
   }
 
   private async serve(want: Want, horizon: number): Promise<Lease[]> {
-    const limit = burst(this.terms.intervalMs);
+    const limit = Math.min(burst(this.terms.intervalMs), TUNING.claimMessages);
     const rows = await this.candidatesOf(want, Math.min(want.leases, limit));
     if (rows.length === 0) return [];
     const sources = rows.map((row): Source => {
@@ -87,8 +83,8 @@ export class Claiming {
       bytes >= TUNING.claimBytes || (offered.length === most && (most === limit || runs.length < want.leases));
     this.unfinished ||= wasCut && !this.isPaced();
     await this.lease(want, runs);
-    await this.queues.schedule();
-    return runs.map(({ id, queue, messages }) => ({ id, queue, messages }));
+    await this.queues.file();
+    return runs.map(({ id, queue, messages, turn, queueTurn }) => ({ id, queue, messages, turn, queueTurn }));
   }
 
   /** Both answers come as one value, since a row costs the driver more than SQLite takes to find it. */
@@ -122,7 +118,15 @@ export class Claiming {
       if (closed.has(queue)) continue;
 
       if (!run) {
-        run = { id: uniqueId(), queue: name, messages: [], records: [], limit: message.attempts > 0 ? 1 : want.run };
+        run = {
+          id: uniqueId(),
+          queue: name,
+          messages: [],
+          turn: this.terms.intervalMs > 0 ? this.shared.turns + 1 : 0,
+          queueTurn: queue.intervalMs > 0 ? queue.state.turns + 1 : 0,
+          records: [],
+          limit: message.attempts > 0 ? 1 : want.run,
+        };
         runs.push(run);
         lastRuns.set(queue, run);
         queue.state.leases++;
@@ -139,11 +143,9 @@ export class Claiming {
 
   private pace({ state, intervalMs }: Queue, { arrivedAt }: Message): void {
     let readyAt = Math.max(arrivedAt, state.notBefore);
-    if (this.terms.intervalMs > 0) {
-      this.pacedAt = nextSlot(this.pacedAt, this.terms.intervalMs, readyAt, this.now);
-      readyAt = Math.max(readyAt, this.pacedAt);
-    }
-    if (intervalMs > 0) state.pacedAt = nextSlot(state.pacedAt, intervalMs, readyAt, this.now);
+    const { shared, terms, now } = this;
+    if (terms.intervalMs > 0) readyAt = Math.max(readyAt, takeTurn(shared, terms.intervalMs, readyAt, now));
+    if (intervalMs > 0) takeTurn(state, intervalMs, readyAt, now);
   }
 
   private async lease({ lane }: Want, runs: Run[]): Promise<void> {

@@ -1,8 +1,8 @@
 import type { Sql } from '@evenkeel/database';
 import { uniqueId } from '../../policy/ids';
-import { slotOfSent } from '../../policy/pace';
+import { depart, newSchedule, type Schedule } from '../../policy/schedule';
 import { decode, split } from '../record';
-import { TUNING, type Handover, type Lease, type Settlement, type Step, type Terms, type Want } from '../store';
+import { TUNING, type Lease, type LeaseDeparture, type Settlement, type Step, type Terms, type Want } from '../store';
 import { Claiming } from './claim';
 import { Queues } from './queues';
 import { Settling } from './settle';
@@ -15,10 +15,10 @@ interface Agenda {
   due: number;
   deadline: number;
   keyExpiry: number;
-  pacedAt: number;
+  schedule: string | null;
 }
 
-const AGENDA = `paced_at AS pacedAt,
+const AGENDA = `schedule,
   coalesce((SELECT min(due) FROM queue WHERE due IS NOT NULL), ${NEVER}) AS due,
   coalesce((SELECT min(deadline) FROM lease), ${NEVER}) AS deadline,
   coalesce((SELECT min(expires) FROM idempotency), ${NEVER}) AS keyExpiry`;
@@ -29,7 +29,13 @@ async function takeOverExpired(sql: Sql, now: number, leaseMs: number): Promise<
      WHERE id IN (SELECT id FROM lease WHERE deadline <= ? LIMIT ${TUNING.expiries}) RETURNING id, queue, records`,
     [uniqueId(), now + leaseMs, now],
   );
-  return rows.map(({ id, queue, records }) => ({ id, queue, messages: split(records).map(decode) }));
+  return rows.map(({ id, queue, records }) => ({
+    id,
+    queue,
+    messages: split(records).map(decode),
+    turn: 0,
+    queueTurn: 0,
+  }));
 }
 
 /** One step, inside a transaction. `removed` is how many messages left the backlog. */
@@ -37,12 +43,13 @@ export async function dispatch(
   sql: Sql,
   terms: Terms,
   clock: Clock,
-  { settlements, wants, last }: { settlements: Settlement[]; wants: Want[]; last?: Handover },
+  { settlements, wants, departures }: { settlements: Settlement[]; wants: Want[]; departures: LeaseDeparture[] },
 ): Promise<Step & { removed: number }> {
   const now = clock();
   const queues = new Queues(sql, terms.rules, now);
-  const settling = new Settling(sql, queues, clock, now);
-  const settled = await settling.run(settlements, terms.leaseMs);
+  const settling = new Settling(sql, queues, now);
+  const departed = departures.map((it) => ({ ...it, at: clock(it.at) }));
+  const settled = await settling.run(settlements, departed, terms.leaseMs);
 
   let agenda = (await sql<Agenda>(`SELECT ${AGENDA} FROM meta`))[0]!;
   if (agenda.keyExpiry <= now) {
@@ -51,17 +58,18 @@ export async function dispatch(
   }
   const expired = agenda.deadline <= now ? await takeOverExpired(sql, now, terms.leaseMs) : [];
 
-  const lastSlot = last && terms.intervalMs > 0 ? slotOfSent(clock(last.sentAt), last.messages, terms.intervalMs) : 0;
-  const claiming = new Claiming(sql, queues, terms, now, Math.max(agenda.pacedAt, lastSlot));
+  const shared = agenda.schedule ? (JSON.parse(agenda.schedule) as Schedule) : newSchedule();
+  for (const departure of departed) depart(shared, terms.intervalMs, departure.turn, departure);
+  const claiming = new Claiming(sql, queues, terms, now, shared);
   // Nothing overtakes a message that is about to return, or a new queue that is still to be scheduled.
   const granted = await claiming.run(wants, expired.length > 0 ? 0 : agenda.due);
-  const hasLeases = settled.length + expired.length + granted.flat().length > 0;
-  if (hasLeases || agenda.keyExpiry <= now || claiming.pacedAt !== agenda.pacedAt) {
-    const update = `UPDATE meta SET paced_at = ?, clock = ? RETURNING ${AGENDA}`;
-    agenda = (await sql<Agenda>(update, [claiming.pacedAt, now]))[0]!;
+  const hasLeases = settled.length + departed.length + expired.length + granted.flat().length > 0;
+  if (hasLeases || agenda.keyExpiry <= now) {
+    const update = `UPDATE meta SET schedule = ?, clock = ? RETURNING ${AGENDA}`;
+    agenda = (await sql<Agenda>(update, [JSON.stringify(shared), now]))[0]!;
   }
 
-  const slot = claiming.pacedAt + terms.intervalMs;
+  const slot = shared.pacedAt + terms.intervalMs;
   const isBehind = claiming.unfinished || agenda.due <= now || agenda.keyExpiry <= now;
   const nextAt = isBehind ? now : Math.min(slot > now ? slot : agenda.due, agenda.deadline);
   return { settled, granted, expired, nextInMs: nextAt - now, pacedForMs: slot - now, removed: settling.removed };

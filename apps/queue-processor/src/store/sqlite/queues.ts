@@ -29,6 +29,10 @@ export class Queues {
     private readonly now: number,
   ) {}
 
+  has(name: string): boolean {
+    return this.opened.has(name);
+  }
+
   get(name: string): Queue {
     return this.opened.get(name)!;
   }
@@ -46,13 +50,14 @@ export class Queues {
    * Saves and closes them, each filed by what it waits for. A paused or busy one waits for an edit or a settlement,
    * and is filed nowhere. A drained one is remembered until its pace would let it deliver again.
    */
-  async schedule(): Promise<void> {
+  async file(): Promise<void> {
     const kept: unknown[][] = [];
     const forgotten: string[] = [];
     for (const queue of this.opened.values()) {
       const { name, waiting, state } = queue;
       const isFree = !state.paused && state.leases < queue.concurrency;
-      const due = isFree && dueAt(queue) > this.now ? dueAt(queue) : null;
+      const restsUntil = Math.max(dueAt(queue), waiting === 0 ? state.wentAt + queue.intervalMs : 0);
+      const due = isFree && restsUntil > this.now ? restsUntil : null;
       const isUnused = waiting + state.leases === 0 && state.intervalMs === undefined && !state.concurrency;
       if (isFree && !due && isUnused) forgotten.push(name);
       else kept.push([name, waiting, isFree && !due && waiting > 0 ? queue.lane : null, due, JSON.stringify(state)]);

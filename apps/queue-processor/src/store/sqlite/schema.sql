@@ -46,8 +46,8 @@ CREATE TABLE idempotency (key TEXT PRIMARY KEY, id TEXT NOT NULL, expires REAL N
 
 CREATE INDEX idempotency_by_expiry ON idempotency (expires);
 
--- One row: the slot of the last delivery under the shared pace, the rules that the queues were filed under, and the
+-- One row: the Schedule of the shared pace as JSON, the rules that the queues were filed under, and the
 -- store's clock when a wait was last set.
-CREATE TABLE meta (paced_at REAL NOT NULL, rules TEXT NOT NULL, clock REAL NOT NULL);
+CREATE TABLE meta (schedule TEXT, rules TEXT NOT NULL, clock REAL NOT NULL);
 
-INSERT INTO meta VALUES (0, '', 0);
+INSERT INTO meta VALUES (NULL, '', 0);

@@ -1,9 +1,9 @@
 import type { Sql } from '@evenkeel/database';
-import { slotOfSent } from '../../policy/pace';
+import { depart } from '../../policy/schedule';
 import { decode, orderOf, setCounts, split } from '../record';
-import { STALE, TUNING, type Failure, type Settlement } from '../store';
+import { STALE, TUNING, type Failure, type LeaseDeparture, type Settlement } from '../store';
 import type { Queue, QueueRow, Queues } from './queues';
-import { BLOB_OF_ROW, insertMessages, withBlobs, type Clock, type Queued } from './tables';
+import { BLOB_OF_ROW, insertMessages, withBlobs, type Queued } from './tables';
 
 interface EndedLease {
   id: string;
@@ -13,7 +13,7 @@ interface EndedLease {
   records: Buffer | null;
 }
 
-/** The first half of a step: ends leases, and schedules their queues with those that are due. */
+/** The first half of a step: ends leases, and files their queues with those that are due. */
 export class Settling {
   /** Messages that have left the backlog. */
   removed = 0;
@@ -24,23 +24,27 @@ export class Settling {
   constructor(
     private readonly sql: Sql,
     private readonly queues: Queues,
-    private readonly clock: Clock,
     private readonly now: number,
   ) {}
 
-  async run(settlements: Settlement[], leaseMs: number): Promise<number[]> {
+  async run(settlements: Settlement[], departures: LeaseDeparture[], leaseMs: number): Promise<number[]> {
     const extended = await this.extend(
       settlements.filter((it) => it.extend),
       this.now + leaseMs,
     );
     const leases = await this.end(settlements.filter((it) => !it.extend));
+    const paced = departures.filter((it) => it.queueTurn > 0);
     const rows = await this.sql<QueueRow>(
       `SELECT name, waiting, state FROM queue WHERE name IN (
          SELECT value FROM json_each(?1)
          UNION ALL SELECT name FROM (SELECT name FROM queue WHERE due <= ?2 ORDER BY due LIMIT ${TUNING.chores}))`,
-      [JSON.stringify([...leases.values()].map((lease) => lease.queue)), this.now],
+      [JSON.stringify([...leases.values(), ...paced].map((it) => it.queue)), this.now],
     );
     for (const row of rows) this.queues.open(row);
+    for (const departure of paced.filter((it) => this.queues.has(it.queue))) {
+      const { state, intervalMs } = this.queues.get(departure.queue);
+      depart(state, intervalMs, departure.queueTurn, departure);
+    }
 
     const settled = settlements.map((settlement) => {
       if (settlement.extend) return extended.has(settlement.lease) ? 0 : STALE;
@@ -53,7 +57,7 @@ export class Settling {
       const bury = `INSERT INTO dead (letter, record) SELECT value ->> 2, ${BLOB_OF_ROW} FROM jsonb_each(?2)`;
       await this.sql(bury, withBlobs(this.buried));
     }
-    await this.queues.schedule();
+    await this.queues.file();
     return settled;
   }
 
@@ -79,19 +83,13 @@ export class Settling {
     return new Map(rows.map((row) => [row.id, row]));
   }
 
-  private settle(
-    { queue: name, messages, records }: EndedLease,
-    { done: claimed, failure, sentAt }: Settlement,
-  ): number {
+  private settle({ queue: name, messages, records }: EndedLease, { done: claimed, failure }: Settlement): number {
     const queue = this.queues.get(name);
     const { state } = queue;
     const done = Math.min(claimed, messages);
     state.leases--;
     state.leased -= messages;
     this.removed += done;
-    if (sentAt && queue.intervalMs > 0) {
-      state.pacedAt = Math.max(state.pacedAt, slotOfSent(this.clock(sentAt), messages, queue.intervalMs));
-    }
     if (done > 0) delete state.lastFailure;
 
     for (const [index, record] of (done < messages ? split(records!).slice(done) : []).entries()) {

@@ -4,7 +4,7 @@ import { decode, encode, split, stamp, type Message, type NewMessage } from '../
 import type {
   Appended,
   DeadLetter,
-  Handover,
+  LeaseDeparture,
   QueueChange,
   QueueState,
   QueueView,
@@ -86,9 +86,9 @@ export class SqliteStore implements Store {
     return results;
   }
 
-  async dispatch(settlements: Settlement[], wants: Want[], last?: Handover): Promise<Step> {
+  async dispatch(settlements: Settlement[], wants: Want[], departures: LeaseDeparture[] = []): Promise<Step> {
     const { removed, ...step } = await this.database.write((sql) =>
-      dispatch(sql, this.terms, this.clock, { settlements, wants, last }),
+      dispatch(sql, this.terms, this.clock, { settlements, wants, departures }),
     );
     this.backlog -= removed;
     return step;

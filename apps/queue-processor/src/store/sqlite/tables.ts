@@ -1,5 +1,6 @@
 import type { Sql } from '@evenkeel/database';
 import type { MigrationInterface, QueryRunner } from 'typeorm';
+import { newSchedule } from '../../policy/schedule';
 import { orderOf } from '../record';
 import type { QueueState } from '../store';
 import schema from './schema.sql';
@@ -24,7 +25,7 @@ export function startClock(lastStepAt: number): Clock {
 }
 
 export const stateOf = (json: string | null | undefined): QueueState =>
-  json ? (JSON.parse(json) as QueueState) : { leases: 0, leased: 0, pacedAt: 0, notBefore: 0 };
+  json ? (JSON.parse(json) as QueueState) : { leases: 0, leased: 0, notBefore: 0, ...newSchedule() };
 
 /**
  * Rows with a blob each, as two parameters however many there are: the blobs back to back, and JSON of
