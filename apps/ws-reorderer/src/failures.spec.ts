@@ -1,7 +1,9 @@
 import { FaultProxy, freePort, startService, tempDir, until } from '@evenkeel/testing';
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { bytesOf, Peer, range, startRelay, statsReach } from './peers.fixture';
 
 const start = (...args) => startService('ws-reorderer', args);
@@ -9,6 +11,8 @@ const padded = (id, bytes) => JSON.stringify({ id, text: 'x'.repeat(bytes) });
 const causes = async (service) => (await service.json('/events?type=reconnect')).map(({ cause }) => cause);
 const cursorReaches = (folder, position) =>
   until(() => readFileSync(join(folder, 'cursor'), 'utf8') === `${position}\n`);
+/** For what must not happen within a time. */
+const lasts = (ms) => setTimeout(ms);
 const awayUrl = async () => `ws://127.0.0.1:${await freePort()}`;
 
 test('a dead source and a dead target are found by ping, and what was unconfirmed is sent again', async () => {
@@ -37,17 +41,36 @@ test('a dead source and a dead target are found by ping, and what was unconfirme
   await statsReach(service, { received: 5, forwarded: 5 });
 });
 
-test('a silent source gets keep-alives, and is dropped at the idle timeout or for a frame that is too large', async () => {
+test('a silent source gets keep-alives, and is dropped at the idle timeout or for a frame too large to read', async () => {
   const timers = ['--keepalive', 'ping', '--keepalive-interval', '50ms', '--idle-timeout', '700ms'];
-  const { source, service } = await startRelay([...timers, '--max-message', '1KiB']);
+  const { source, service } = await startRelay([...timers, '--max-message', '1KiB', '--max-buffer', '20KiB']);
   await source.connected(2);
-  source.send([padded(1, 2000)]);
+  source.send([padded(1, 11_000)]);
   await source.connected(3);
   expect(source.received.slice(0, 2)).toEqual(['ping', 'ping']);
   expect((await causes(service)).slice(0, 2)).toEqual([
     'no message within --idle-timeout',
-    'a frame over --max-message',
+    expect.stringContaining('a frame over --max-message'),
   ]);
+});
+
+test.concurrent('a stalled target gets one ping, and a pong unasked confirms nothing', async () => {
+  const { source, target, service } = await startRelay(['--start', 1, '--ping-interval', '1h'], { autoPong: false });
+  const pings = [];
+  target.webSocket.on('ping', (data) => pings.push(data));
+  source.send([1]);
+  await until(() => pings.length > 0);
+  target.webSocket.pong('1');
+  const stalledMs = performance.now();
+  let sent = 1;
+  await until(() => (source.send([++sent]), performance.now() - stalledMs > 150));
+  await target.has(sent);
+  expect(pings).toHaveLength(1);
+
+  await target.reconnect();
+  await target.has(2 * sent);
+  expect(target.ids).toEqual([...range(1, sent), ...range(1, sent)]);
+  await statsReach(service, { forwarded: sent });
 });
 
 test('reading pauses while the target is away, and gap and liveness timers stand still', async () => {
@@ -63,8 +86,7 @@ test('reading pauses while the target is away, and gap and liveness timers stand
   const { received, bufferedBytes } = await statsReach(service, { paused: true });
   expect(received).toBeLessThan(frames.length);
   expect(bufferedBytes).toBeLessThan(1.5 * 2 ** 20);
-  const pausedMs = performance.now();
-  await until(() => performance.now() - pausedMs > 1700);
+  await Promise.all([once(source.webSocket, 'pong'), lasts(1700)]);
   await statsReach(service, { received, gaps: 0, reconnects: 0 });
 
   const target = await Peer.start({ port });
@@ -72,7 +94,7 @@ test('reading pauses while the target is away, and gap and liveness timers stand
   expect(target.received).toEqual([frames[0], ...bulk, frames.at(-1), frames[1]].map(bytesOf));
 });
 
-test('a buffer that fills behind a gap skips it early', async () => {
+test.concurrent('a buffer that fills behind a gap skips it early', async () => {
   const { source, target, service } = await startRelay(['--start', 1, '--max-buffer', '200KiB', '--gap-timeout', '1h']);
   source.send(range(2, 2000));
   await target.has(1999);
@@ -80,7 +102,7 @@ test('a buffer that fills behind a gap skips it early', async () => {
   await statsReach(service, { gaps: 1, missing: 1 });
 });
 
-test('with --gap-timeout never it stops instead, and sets aside what it may not send', async () => {
+test.concurrent('with --gap-timeout never it stops instead, and sets aside what it may not send', async () => {
   const folder = tempDir();
   const limits = ['--max-buffer', '200KiB', '--gap-timeout', 'never', '--data-dir', folder];
   const { source, target, service } = await startRelay(['--start', 1, ...limits]);
@@ -93,7 +115,7 @@ test('with --gap-timeout never it stops instead, and sets aside what it may not 
   expect(readFileSync(join(folder, 'set-aside/000000000000001.ndjson'), 'utf8')).toContain('"sequence":3,');
 });
 
-test('messages that the target refuses are found and set aside', async () => {
+test.concurrent('messages that the target refuses are found and set aside', async () => {
   const { source, target, service } = await startRelay(['--start', 1], { maxPayload: 1000 });
   source.send(range(1, 50).map((id) => (id % 20 === 0 ? padded(id, 2000) : id)));
   await statsReach(service, { forwarded: 48, setAside: 2, bufferedBytes: 0 });
@@ -101,7 +123,7 @@ test('messages that the target refuses are found and set aside', async () => {
   expect(await service.json('/set-aside')).toMatchObject([20, 40].map((sequence) => ({ reason: 'refused', sequence })));
 });
 
-test('a message that the target closes over with 1007 is set aside, and its neighbours are not', async () => {
+test.concurrent('a message refused with 1007 is set aside, and its neighbours are not', async () => {
   const { source, target, service } = await startRelay(['--start', 1]);
   target.onConnection = (webSocket) => webSocket.on('message', (data) => data.includes('bad') && webSocket.close(1007));
   target.onConnection(target.webSocket);
@@ -122,8 +144,7 @@ test('a frozen process does not give up on a message that came meanwhile', async
   source.send([2]);
   await statsReach(service, { buffered: 1 });
   service.process.kill('SIGSTOP');
-  const frozenMs = performance.now();
-  await until(() => performance.now() - frozenMs > 2100);
+  await lasts(2100);
   source.send([1]);
   service.process.kill('SIGCONT');
   await statsReach(service, { received: 2, forwarded: 2, gaps: 0 });
@@ -152,7 +173,7 @@ test('a frozen process does not give up on a message that came meanwhile', async
   expect([...(await stored(0)), ...(await stored(12))]).toEqual(range(1, 24));
 });
 
-test('--count ends well when the target hangs up on its last message', async () => {
+test.concurrent('--count ends well when the target hangs up on its last message', async () => {
   const { source, target, service } = await startRelay(['--start', 1, '--count', 3]);
   target.webSocket.on('message', () => target.received.length === 3 && target.webSocket.close());
   source.send([3, 2, 1]);
@@ -169,7 +190,7 @@ test('SIGTERM releases what is held in order, and reports the gaps', async () =>
   expect(service.logged('gap').map(({ from }) => from)).toEqual([2, 4]);
 });
 
-test('SIGTERM with the target away sets it all aside', async () => {
+test.concurrent('SIGTERM with the target away sets it all aside', async () => {
   const source = await Peer.start();
   const args = ['--source', source.url, '--target', await awayUrl(), '--start', 1, '--data-dir', tempDir()];
   const first = await start(...args);
@@ -182,34 +203,42 @@ test('SIGTERM with the target away sets it all aside', async () => {
   expect(stored).toMatchObject([1, 3].map((id) => ({ reason: 'undelivered', message: bytesOf(id) })));
 });
 
-test('after a crash the feed resumes at the last confirmed position', async () => {
+test.concurrent('a cursor loses nothing to an early or late crash, a stop or a dead line', async () => {
   const [source, target, folder] = [await Peer.start(), await Peer.start(), tempDir()];
-  const args = ['--source', `${source.url}/?after={cursor}`, '--subscribe', '{"from":{cursor}}', '--start', 11];
-  const first = await start(...args, '--target', target.url, '--data-dir', folder);
-  await source.connected();
-  source.send([11, 12, 14]);
+  async function run(ids, targetUrl, ...more) {
+    const times = source.received.length + 1;
+    const urls = ['--source', `${source.url}/?after={cursor}`, '--target', targetUrl];
+    const service = await start(...urls, '--subscribe', '{"from":{cursor}}', '--data-dir', folder, ...more);
+    await source.has(times);
+    source.send(ids);
+    return service;
+  }
+
+  const settling = await run([12, 11], await awayUrl(), '--settle', '1h');
+  await cursorReaches(folder, 10);
+  await settling.kill();
+
+  const crashing = await run([11, 12, 14], target.url, '--start', 1);
   await cursorReaches(folder, 12);
-  await first.kill();
+  await crashing.kill();
 
-  const second = await start(...args, '--target', target.url, '--data-dir', folder);
-  await source.has(2);
-  source.send([14, 12, 13]);
-  await target.has(4);
-  expect(target.ids).toEqual([11, 12, 13, 14]);
-  expect(source.connections.map(({ request }) => request.url)).toEqual(['/?after=10', '/?after=12']);
-  expect(source.received).toEqual(['{"from":10}', '{"from":12}']);
-  await statsReach(second, { forwarded: 2, duplicates: 1 });
-});
+  const stopping = await run([14, 12, 13, 16], target.url);
+  await statsReach(stopping, { forwarded: 2, duplicates: 1, buffered: 1 });
+  expect([await stopping.stop(), stopping.logged('gap')]).toEqual([0, []]);
 
-test('a crash before the target has confirmed anything resumes where the stream began', async () => {
-  const [source, folder] = [await Peer.start(), tempDir()];
-  const args = ['--source', `${source.url}/?after={cursor}`, '--target', await awayUrl(), '--data-dir', folder];
-  const first = await start(...args, '--settle', 0);
-  await source.connected();
-  source.send([501, 502]);
-  await cursorReaches(folder, 500);
-  await first.kill();
-  await start(...args);
-  await source.connected(2);
-  expect(source.connections.map(({ request }) => request.url)).toEqual(['/', '/?after=500']);
+  const last = await run([], target.url, '--max-message', '2KiB', '--gap-timeout', '800ms');
+  source.webSocket.pause();
+  source.send([16]);
+  await statsReach(last, { received: 1 });
+  await lasts(900);
+  source.webSocket.resume();
+  source.send([15, padded(17, 3000), 18]);
+  await cursorReaches(folder, 18);
+  expect(target.ids).toEqual([...range(11, 16), 18]);
+  expect(source.connections.map(({ request }) => request.url)).toEqual(['/', '/?after=10', '/?after=12', '/?after=14']);
+  expect(source.received).toEqual([0, 10, 12, 14].map((from) => `{"from":${from}}`));
+  expect(await last.json('/set-aside')).toMatchObject([
+    { reason: 'undelivered', sequence: 16 },
+    { reason: 'too-large', message: padded(17, 3000).slice(0, 1024) },
+  ]);
 });

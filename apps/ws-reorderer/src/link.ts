@@ -7,6 +7,9 @@ import type { Settings } from './settings';
 const BACKOFF = { firstMs: 200, maxMs: 5000 };
 const HANDSHAKE_TIMEOUT_MS = 10_000;
 const CLOSE_TIMEOUT_MS = 1000;
+/** `ws` cuts its limit to 32 bits. */
+const MAX_PAYLOAD_BYTES = 2 ** 31 - 1;
+const TOO_LARGE = 'a frame over --max-message and over half of --max-buffer';
 
 export interface LinkOptions {
   role: 'source' | 'target';
@@ -14,6 +17,7 @@ export interface LinkOptions {
   headers: [name: string, value: string][];
   /** A count that grows while the connection is of use. One that ends without that is retried ever more slowly. */
   progress(): number;
+  ping(webSocket: WebSocket): void;
   opened(webSocket: WebSocket, socket: Socket): void;
   /** Only for a connection that had opened. */
   closed(code: number, cause: string): void;
@@ -32,7 +36,7 @@ export class Link {
 
   constructor(
     private readonly options: LinkOptions,
-    private readonly settings: Pick<Settings, 'pingIntervalMs' | 'maxMessageBytes'>,
+    private readonly settings: Pick<Settings, 'pingIntervalMs' | 'maxMessageBytes' | 'maxBufferBytes'>,
     private readonly log: Log,
   ) {}
 
@@ -42,24 +46,15 @@ export class Link {
   }
 
   connect(): void {
-    const { role, headers } = this.options;
+    const { role } = this.options;
     const url = this.options.url();
-    const webSocket = new WebSocket(url, {
-      headers: Object.fromEntries(headers),
-      maxPayload: this.settings.maxMessageBytes,
-      handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
-      closeTimeout: CLOSE_TIMEOUT_MS,
-      perMessageDeflate: false,
-      // One bad frame would end the connection. The reader sets it aside instead.
-      skipUTF8Validation: true,
-    } as ClientOptions);
-    this.attempt = webSocket;
+    const webSocket = (this.attempt = this.dial(url));
     const progressBefore = this.options.progress();
     let openedMs = Infinity;
     let error: string | undefined;
 
     webSocket.on('error', (it: NodeJS.ErrnoException) => {
-      error ??= it.code === 'WS_ERR_UNSUPPORTED_MESSAGE_LENGTH' ? 'a frame over --max-message' : messageOf(it);
+      error ??= it.code === 'WS_ERR_UNSUPPORTED_MESSAGE_LENGTH' ? TOO_LARGE : messageOf(it);
     });
     webSocket.once('upgrade', ({ socket }) =>
       webSocket.once('open', () => {
@@ -103,14 +98,33 @@ export class Link {
     await new Promise((resolve) => attempt.once('close', resolve));
   }
 
+  private dial(url: string): WebSocket {
+    const { maxMessageBytes, maxBufferBytes } = this.settings;
+    // `ws` refuses a server's choice among subprotocols that it was not told of.
+    const { 'sec-websocket-protocol': protocols, ...headers } = Object.fromEntries(this.options.headers);
+    return new WebSocket(url, protocols?.split(/\s*,\s*/), {
+      headers,
+      handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
+      closeTimeout: CLOSE_TIMEOUT_MS,
+      perMessageDeflate: false,
+      // `ws` ends the connection over a bad frame, which a source that replays would send again for ever.
+      // So whatever fits in memory is read, and the relay sets it aside.
+      maxPayload: Math.min(Math.max(maxMessageBytes, maxBufferBytes / 2), MAX_PAYLOAD_BYTES),
+      skipUTF8Validation: true,
+    } as ClientOptions);
+  }
+
   private watch(webSocket: WebSocket, socket: Socket): void {
     let readBytes = -1;
     this.timer = setInterval(() => {
-      // A paused socket sees no pongs.
-      if (webSocket.isPaused) return void (readBytes = -1);
+      if (webSocket.isPaused) {
+        // It sees no pongs, and none of the server's pings: a pong unasked shows that it is alive.
+        readBytes = -1;
+        return webSocket.pong();
+      }
       if (socket.bytesRead === readBytes) return this.drop('no answer to a ping');
       readBytes = socket.bytesRead;
-      webSocket.ping();
+      this.options.ping(webSocket);
     }, this.settings.pingIntervalMs);
   }
 }

@@ -8,5 +8,6 @@ await runService({
   command,
   module: ReordererModule,
   dashboard,
-  prepare: (application) => application.useWebSocketAdapter(new WsAdapter(application)),
+  // The gateway answers every upgrade that is not its own, so none is left to time out.
+  prepare: (application) => application.useWebSocketAdapter(new WsAdapter(application, { unclaimedUpgradeTimeout: 0 })),
 });

@@ -4,7 +4,7 @@ import { bytesOf, Peer, range, startRelay, statsReach } from './peers.fixture';
 const reasons = async (service) => (await service.json('/set-aside')).map(({ reason, message }) => [reason, message]);
 const gaps = async (service) => (await service.json('/events?type=gap')).map(({ from, to }) => [from, to]);
 
-test('--count forwards exactly that many shuffled messages, byte for byte, and logs their delays', async () => {
+test.concurrent('--count forwards exactly that many, byte for byte, and logs their delays', async () => {
   const { source, target, service } = await startRelay(['--count', 10_000, '--start', 1]);
   source.send(shuffle(range(1, 10_050), seededRandom(1)));
 
@@ -17,7 +17,7 @@ test('--count forwards exactly that many shuffled messages, byte for byte, and l
   expect(delayMs.min).toBeGreaterThan(0);
 });
 
-test('finds its servers when they come up after it, and joins a source that closes after its last message', async () => {
+test.concurrent('finds servers that come up after it, and a source that sends and closes', async () => {
   const [sourcePort, targetPort] = [await freePort(), await freePort()];
   const urls = ['--source', `ws://127.0.0.1:${sourcePort}`, '--target', `ws://127.0.0.1:${targetPort}`];
   const service = await startService('ws-reorderer', [...urls, '--settle', '200ms']);
@@ -73,6 +73,7 @@ test('orders keyed books among other channels, from a snapshot, and reconnects f
     ...['--sequence', 'seq', '--key', 'product', '--only', 'feed=book', '--snapshot', 'feed=book_snapshot'],
     ...['--unsequenced', 'forward', '--on-gap', 'reconnect', '--gap-timeout', '1s', '--settle', '1h'],
     ...['--subscribe', 'one', '--subscribe', 'two', '--source-header', 'X-Key: a', '--target-header', 'X-Key: b'],
+    ...['--source-header', 'Sec-WebSocket-Protocol: book.v2, book.v1'],
   ]);
   const frame = (feed, product, seq) => JSON.stringify({ feed, product, seq });
   const [a, b] = [(seq) => frame('book', 'A', seq), (seq) => frame('book', 'B', seq)];
@@ -95,9 +96,10 @@ test('orders keyed books among other channels, from a snapshot, and reconnects f
   await source.has(4);
   expect(source.received).toEqual(['one', 'two', 'one', 'two']);
   expect([source, target].map((it) => it.connections[0].request.headers['x-key'])).toEqual(['a', 'b']);
+  expect(source.webSocket.protocol).toBe('book.v2');
 });
 
-test.each([
+test.concurrent.each([
   [
     '--range-start',
     ['--range-start', 'a', '--start', 1],
@@ -159,7 +161,7 @@ test('merges sources that repeat and complete each other, with ids past 2^53, an
   expect(await reasons(service)).toEqual([['rogue', at(5_000_000)]]);
 });
 
-test('tells a replay from a restart, and asks for a reset where it cannot', async () => {
+test.concurrent('tells a replay from a restart, and asks for a reset where it cannot', async () => {
   const { source, target, service } = await startRelay(['--start', 101, '--settle', '500ms']);
   source.send(range(101, 105));
   await source.reconnect();

@@ -22,10 +22,17 @@ const TICK_MS = 20;
 /** Of the 8 s for stopping. The rest is for setting aside what the target has not taken by then. */
 const DRAIN_MS = 3000;
 const HANDOVER_MS = 1500;
+/** Of a frame that is too large: enough to tell which it was. */
+const EXCERPT_BYTES = 1024;
 
 /** Carries messages from the sources, through the sequencer, to the target and the subscribers, within the buffer. */
 export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
   readonly clock = new Clock();
+  /**
+   * Times the waits for missing messages. A feed with a cursor sends them again after a break, so there it is a clock
+   * of its own, which moves only when a source is heard.
+   */
+  readonly waitClock: Clock;
   readonly tally = new Tally();
   readonly events: Events;
   readonly sources: Source[];
@@ -54,6 +61,7 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
     const { start, previous, sparse } = settings;
     const order = sparse ? 'sparse' : previous ? 'linked' : 'counted';
     const position = cursor?.stored ?? (start === 'auto' ? undefined : plus(start, -1));
+    this.waitClock = cursor ? new Clock() : this.clock;
     this.events = new Events(log);
     this.reader = new Reader(settings);
     this.sequencer = new Sequencer({ ...settings, order }, this.outlet(), position);
@@ -91,8 +99,11 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
     // One turn can read megabytes, so the limit is checked at each chunk too.
     if (arrival !== this.lastArrival && this.bufferedBytes > this.settings.maxBufferBytes) this.flush();
     this.lastArrival = arrival;
-    const message = this.reader.read(data, binary, arrival);
     if (this.log.debugging) this.log.debug('message received', { message: data.toString('utf8', 0, 200) });
+    if (data.length > this.settings.maxMessageBytes) {
+      return this.setAside.add({ data: data.subarray(0, EXCERPT_BYTES), binary }, 'too-large');
+    }
+    const message = this.reader.read(data, binary, arrival);
     if (typeof message === 'object') return this.sequencer.accept(message);
 
     const handling = message === 'unsequenced' ? this.settings.unsequenced : 'set-aside';
@@ -111,9 +122,10 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
 
     clearInterval(this.ticker);
     await Promise.all(this.sources.map(({ link }) => link.close()));
+    // The next run fills the gaps of a feed that resumes at a cursor, where skipping them would lose messages for good.
+    if (this.isStuck || (this.cursor && !outbox.isFull)) this.sequencer.abandon();
     // Skipping a gap at once would close it to the other instance, which is still reading and about to fill it.
     if (target?.isShared && this.sequencer.feed.heldCount > 0) await sleep(HANDOVER_MS);
-    if (this.isStuck) this.sequencer.abandon();
     this.sequencer.shrinkTo(0, true);
     await waitFor(() => outbox.isDrained || target?.whyAway !== undefined);
     await target?.close();
@@ -127,8 +139,13 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
     const totalMs = Math.round(tally.lastForwardedMs - (this.firstReceivedMs ?? 0));
     const rest = { received, duplicates, setAside: this.setAside.count, ignored, gaps: this.events.gaps };
     this.log.info('summary', { count: forwarded, totalMs: Math.max(0, totalMs), delayMs, ...rest });
-    await this.cursor?.close(outbox.confirmedPosition);
+    await this.cursor?.close(this.safePosition);
     await this.setAside.drain();
+  }
+
+  /** Where a new run can resume and miss nothing. */
+  private get safePosition(): Sequence | undefined {
+    return this.outbox.confirmedPosition ?? this.sequencer.origin;
   }
 
   private outlet(): Outlet {
@@ -154,10 +171,13 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
   }
 
   private tick(): void {
-    const nowMs = this.clock.nowMs();
-    this.sequencer.tick(nowMs);
-    for (const source of this.sources) source.tick(nowMs);
-    this.cursor?.offer(this.outbox.confirmedPosition);
+    const nowMs = this.clock.read();
+    this.sequencer.tick(this.waitClock.lastMs);
+    for (const source of this.sources) {
+      source.tick(nowMs);
+      if (this.cursor && this.sequencer.feed.heldCount > 0) source.probe(nowMs);
+    }
+    this.cursor?.offer(this.safePosition);
     this.flush();
   }
 

@@ -85,7 +85,7 @@ const options = {
   }),
   ...group('Limits', {
     maxBufferBytes: option(size, 'Memory for held and unconfirmed messages.', '256MiB'),
-    maxMessageBytes: option(size, 'A larger frame ends the connection to its source.', '16MiB'),
+    maxMessageBytes: option(size, 'A larger frame is set aside.', '16MiB'),
     maxSetAsideBytes: option(size, 'Disk for set-aside messages. Past it, the oldest are dropped.', '1GiB'),
     replayBufferBytes: option(size, 'Output that is kept for subscribers who resume or lag.', '16MiB'),
     maxSubscribers: option(integer(0), 'More are refused.', '10000'),

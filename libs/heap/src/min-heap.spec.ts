@@ -14,6 +14,7 @@ test('behaves like a sorted array under any mix of pushes and pops', () => {
           model.sort((a, b) => (a < b ? -1 : 1));
         }
         expect([heap.size, heap.peek()]).toEqual([model.length, model[0]]);
+        expect(heap.top(3)).toEqual(expect.arrayContaining(model.slice(0, 3)));
       }
     }),
     { seed: 1, numRuns: 50 },

@@ -41,6 +41,11 @@ export class MinHeap<Item> {
     return least;
   }
 
+  /** A few items, among which are the `count` least. */
+  top(count: number): Item[] {
+    return this.items.slice(0, 2 ** count - 1);
+  }
+
   /** In no particular order. */
   values(): readonly Item[] {
     return this.items;

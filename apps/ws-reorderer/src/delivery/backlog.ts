@@ -25,12 +25,13 @@ export interface Entry extends Place {
 }
 
 /** Consecutive entries, as ready WebSocket frames in one buffer and a column for each other field. */
-export class Segment {
+class Segment {
   readonly offsets = [0];
   readonly receivedMs: number[] = [];
   readonly epochs: (Epoch | undefined)[] = [];
   readonly afters: (Sequence | undefined)[] = [];
   readonly sequences: (Sequence | undefined)[] = [];
+  lowest: Sequence = Infinity;
 
   constructor(
     public frames: Buffer,
@@ -93,6 +94,7 @@ export class Backlog {
     last.epochs.push(epoch);
     last.afters.push(after);
     last.sequences.push(sequence);
+    if (sequence !== undefined && sequence < last.lowest) last.lowest = sequence;
     this.end++;
   }
 
@@ -110,6 +112,12 @@ export class Backlog {
   entry(index: number): Entry {
     const segment = this.segmentOf(index);
     return segment.entry(index - segment.first);
+  }
+
+  /** Where the newest entries that are past `position` begin, or the oldest that is kept. */
+  indexAfter(position: Sequence): number {
+    const segment = this.segments.toArray().findLast(({ lowest }) => lowest <= position);
+    return segment ? segment.first + segment.sequences.findLastIndex((it) => it! <= position) + 1 : this.first;
   }
 
   /** The memory that the entries from `index` on take. */

@@ -1,4 +1,7 @@
 import { selfSignedCertificate, startService, until } from '@evenkeel/testing';
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { json } from 'node:stream/consumers';
 import { bytesOf, Peer, range, statsReach, Subscriber } from '../peers.fixture';
 
 async function startGateway(...args) {
@@ -45,7 +48,7 @@ test('subscribers read, resume, and are closed with a reason, with no target', a
   expect([(await live.closed).code, live.ids.at(-1)]).toEqual([1001, 402]);
 });
 
-test('other sites and host names are refused, as are too many subscribers, and ?after= with keys', async () => {
+test('other sites and host names are refused, as are too many subscribers, and ?after= with keys; other upgrades are declined', async () => {
   const { service } = await startGateway('--key', 'k', '--cors-origin', 'https://shop.example', '--max-subscribers', 1);
   expect(await new Subscriber(service, '', { origin: 'https://other.example' }).status).toBe(403);
   expect(await new Subscriber(service, '', { headers: { host: 'other.example' } }).status).toBe(403);
@@ -55,6 +58,16 @@ test('other sites and host names are refused, as are too many subscribers, and ?
   });
   expect(await new Subscriber(service, '', { origin: 'https://shop.example' }).status).toBe(101);
   expect(await new Subscriber(service).status).toBe(503);
+
+  async function offeringHttp2(method, path, more) {
+    const headers = { connection: 'upgrade', upgrade: 'h2c', ...more };
+    const [response] = await once(request(service.url + path, { method, headers }).end(), 'response');
+    return json(response);
+  }
+  expect(await offeringHttp2('GET', '/stats')).toMatchObject({ subscribers: 1 });
+  expect(await offeringHttp2('POST', '/reset')).toEqual({ reset: 0 });
+  expect(await offeringHttp2('GET', '/stats', { origin: 'https://other.example' })).toMatchObject({ status: 403 });
+  expect(await new Subscriber(service, '/misspelt').status).toBe(404);
 });
 
 test('source, target and subscribers speak TLS under a private CA, with a token', async () => {

@@ -1,23 +1,42 @@
 import { Access, Lifecycle, Problem, SETTINGS } from '@evenkeel/service';
 import { Inject } from '@nestjs/common';
+import { HttpAdapterHost } from '@nestjs/core';
 import { WebSocketGateway, type OnGatewayConnection, type OnGatewayInit } from '@nestjs/websockets';
-import type { IncomingMessage } from 'node:http';
+import { ServerResponse, type IncomingMessage, type Server } from 'node:http';
 import type { VerifyClientCallbackAsync, WebSocket, WebSocketServer } from 'ws';
 import { Relay } from '../relay';
 import { parseSequence } from '../sequencing/sequence';
 import type { Settings } from '../settings';
 import { CLOSE_CODES } from './subscribers';
 
+const PATH = '/ordered';
 const TCP_KEEPALIVE_MS = 30_000;
 
+const urlOf = ({ url = '' }: IncomingMessage): URL | null => URL.parse(url, 'http://unused');
+
+/**
+ * Once anything listens for upgrades, Node routes no request that offers one, and Nest hangs up on it. But Java's
+ * HTTP client and `curl --http2` offer HTTP/2 with every request.
+ */
+function declineOtherUpgrades(server: Server): void {
+  server.on('upgrade', (request: IncomingMessage) => {
+    const { socket } = request;
+    if (urlOf(request)?.pathname === PATH || !socket.writable) return;
+    const response = new ServerResponse(request).setHeader('connection', 'close');
+    response.once('finish', () => socket.destroySoon()).assignSocket(socket);
+    server.emit('request', request, response);
+  });
+}
+
 /** Lets subscribers in. Their messages never pass through Nest. */
-@WebSocketGateway({ path: '/ordered', maxPayload: 4096 })
+@WebSocketGateway({ path: PATH, maxPayload: 4096 })
 export class OrderedGateway implements OnGatewayInit, OnGatewayConnection {
   constructor(
     @Inject(SETTINGS) private readonly settings: Settings,
     private readonly access: Access,
     private readonly lifecycle: Lifecycle,
     private readonly relay: Relay,
+    private readonly http: HttpAdapterHost,
   ) {}
 
   afterInit(server: WebSocketServer): void {
@@ -31,17 +50,18 @@ export class OrderedGateway implements OnGatewayInit, OnGatewayConnection {
       });
     };
     server.options.verifyClient = verify;
+    declineOtherUpgrades(this.http.httpAdapter.getHttpServer() as Server);
   }
 
-  handleConnection(webSocket: WebSocket, { url = '', socket }: IncomingMessage): void {
+  handleConnection(webSocket: WebSocket, request: IncomingMessage): void {
     // A browser shows its script the reason for a close, but not for a refused upgrade.
     const refuse = (reason: string): void => webSocket.close(CLOSE_CODES.badRequest, reason);
-    const asked = new URL(url, 'http://unused').searchParams.get('after')?.trim();
+    const asked = urlOf(request)?.searchParams.get('after')?.trim();
     const after = asked ? parseSequence(asked) : undefined;
     if (asked && after === undefined) return refuse('?after= must be a whole number.');
     if (asked && this.settings.key.length > 0)
       return refuse('?after= is one position, but --key gives each key its own.');
-    this.relay.subscribers.add(webSocket, socket.setKeepAlive(true, TCP_KEEPALIVE_MS), after);
+    this.relay.subscribers.add(webSocket, request.socket.setKeepAlive(true, TCP_KEEPALIVE_MS), after);
   }
 
   private refusal(request: IncomingMessage): Problem | undefined {

@@ -22,7 +22,7 @@ export class Outbox {
   readonly backlog = new Backlog();
   /** Every entry before this index is known to have arrived. */
   confirmed = 0;
-  /** The sequence of the last of those or, with none yet, what the first message follows. */
+  /** The sequence of the last of those. */
   confirmedPosition: Sequence | undefined;
   /** Every entry before this index has been written at least once. */
   written = 0;
@@ -53,7 +53,6 @@ export class Outbox {
   add(frame: Frame, epoch?: Epoch, after?: Sequence, sequence?: Sequence): void {
     if (this.isFull) return this.setAside.add(frame, 'over-count');
     this.backlog.append(frame.data, frame.binary, frame.arrival.receivedMs, epoch, after, sequence);
-    this.confirmedPosition ??= after;
     this.admitted++;
     this.queued++;
     this.onChange();

@@ -102,7 +102,7 @@ describeWith(REDIS, 'a Redis Stream as the target', () => {
     expect(await messagesIn(redis.port, 'rolling', 3)).toEqual([1, 2, 3].map(bytesOf));
   });
 
-  test('what happened to the feed while no instance ran is reported', async () => {
+  test.concurrent('what happened to the feed while no instance ran is reported', async () => {
     const args = [[redis.url], 'alone', '--settle', '0', '--gap-timeout', '200ms'];
     await askRedis(redis.port, 'HSET', 'evenkeel:reorderer:{alone}:positions', '', '0 1 print 5 print 0');
     const restarted = await startInstance(...args);
@@ -127,7 +127,7 @@ describeWith(REDIS, 'a Redis Stream as the target', () => {
     expect(await messagesIn(redis.port, 'alone', 3)).toEqual([2, 9, 10].map(bytesOf));
   });
 
-  test('what a lagging cursor makes it read again is duplicates, not a restart', async () => {
+  test.concurrent('what a lagging cursor repeats is no restart, and the stream is trimmed', async () => {
     const args = [[redis.url], 'resumed', '--start', 1, '--subscribe', '{cursor}'];
     const folder = tempDir();
     for (const [ids, ...flags] of [[range(1, 2), '--data-dir', folder], [range(1, 5)]]) {
@@ -136,13 +136,19 @@ describeWith(REDIS, 'a Redis Stream as the target', () => {
       await statsReach(earlier, { received: ids.length, buffered: 0 });
       await earlier.stop();
     }
-    const resumed = await startInstance(...args, '--data-dir', folder);
+    const resumed = await startInstance(...args, '--data-dir', folder, '--stream-length', 100);
     resumed.source.send(range(3, 6));
     await statsReach(resumed, { forwarded: 1, duplicates: 3 });
     expect(await messagesIn(redis.port, 'resumed', 6)).toEqual(range(1, 6).map(bytesOf));
+
+    resumed.source.send(range(7, 1000));
+    await statsReach(resumed, { forwarded: 995 });
+    const kept = await messagesIn(redis.port, 'resumed', 100);
+    expect(kept).toEqual(range(1001 - kept.length, 1000).map(bytesOf));
+    expect(kept.length).toBeLessThan(300);
   });
 
-  test('rediss:// appends under a trusted certificate, and to no other server', async () => {
+  test.concurrent('rediss:// appends under a trusted certificate, and to no other server', async () => {
     const [{ certFile, keyFile }, port, source] = [selfSignedCertificate(), await freePort(), await Peer.start()];
     const tls = ['--tls-port', port, '--tls-cert-file', certFile, '--tls-key-file', keyFile];
     const server = await RedisServer.start([...tls, '--tls-auth-clients', 'no']);
@@ -160,25 +166,26 @@ describeWith(REDIS, 'a Redis Stream as the target', () => {
     expect(await (await wary.fetch('/readyz')).text()).toMatch(/self.signed certificate/);
   });
 
-  test('a cluster takes the stream and its positions in one step, and the stream is trimmed', async () => {
-    const cluster = await RedisCluster.start();
-    const service = await startInstance(cluster.urls, 'b', '--redis-cluster', '--start', 1, '--stream-length', 100);
-    service.source.send(range(1, 1000));
-    await statsReach(service, { forwarded: 1000 });
-    const kept = await messagesIn(Number(new URL(cluster.urls[0]).port), 'b', 100);
-    expect(kept).toEqual(range(1001 - kept.length, 1000).map(bytesOf));
-    expect(kept.length).toBeLessThan(300);
-  });
-
-  test('a failover under load loses and repeats nothing that a replica confirmed', async () => {
-    const group = await RedisSentinels.start();
-    const args = ['--redis-sentinel', group.name, '--redis-min-replicas', 1, '--start', 1];
-    const service = await startInstance(group.urls, 'feed', ...args);
+  async function failOverUnderLoad(urls, flags, failOver) {
+    const service = await startInstance(urls, 'b', ...flags, '--redis-min-replicas', 1, '--start', 1);
     let sent = 0;
     const load = setInterval(() => service.source.send(range(sent + 1, (sent += 20)).reverse()), 10);
     await until(async () => (await service.json('/stats')).forwarded > 0);
-    await group.failOver().finally(() => clearInterval(load));
+    await failOver().finally(() => clearInterval(load));
     await statsReach(service, { received: sent, buffered: 0, setAside: 0, gaps: 0 });
-    expect(await messagesIn(group.primary.port, 'feed', sent)).toEqual(range(1, sent).map(bytesOf));
+    return range(1, sent).map(bytesOf);
+  }
+
+  test.concurrent('a failover by sentinels loses and repeats nothing that a replica confirmed', async () => {
+    const group = await RedisSentinels.start();
+    const sent = await failOverUnderLoad(group.urls, ['--redis-sentinel', group.name], () => group.failOver());
+    expect(await messagesIn(group.primary.port, 'b', sent.length)).toEqual(sent);
+  });
+
+  test.concurrent('nor does one in a cluster', async () => {
+    const cluster = await RedisCluster.start({ withReplicas: true });
+    // The slot of this stream is on the first node.
+    const sent = await failOverUnderLoad(cluster.urls, ['--redis-cluster'], () => cluster.failOver(0));
+    expect(await messagesIn(cluster.primaries[0].port, 'b', sent.length)).toEqual(sent);
   });
 });

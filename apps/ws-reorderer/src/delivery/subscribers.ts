@@ -35,7 +35,7 @@ export class Subscribers {
   }
 
   add(webSocket: WebSocket, socket: Socket, after: Sequence | undefined): void {
-    const next = after === undefined ? this.backlog.end : this.indexAfter(after);
+    const next = after === undefined ? this.backlog.end : this.backlog.indexAfter(after);
     const subscriber = { webSocket, socket, next, after, wroteMs: performance.now() };
     this.all.add(subscriber);
     webSocket.once('close', () => this.all.delete(subscriber));
@@ -80,16 +80,6 @@ export class Subscribers {
     }
   }
 
-  /** Of the newest entries that are past `position`, or the oldest that is kept. */
-  private indexAfter(position: Sequence): number {
-    const { backlog } = this;
-    for (let index = backlog.end - 1; index >= backlog.first; index--) {
-      const { first, sequences } = backlog.segmentOf(index);
-      if (sequences[index - first]! <= position) return index + 1;
-    }
-    return backlog.first;
-  }
-
   /** Checks that the stream goes on from `position`. One who is ahead of us waits for that, unless numbers restarted. */
   private seek(subscriber: Subscriber, position: Sequence): void {
     const { backlog } = this;
@@ -97,7 +87,8 @@ export class Subscribers {
       const { epoch, after, sequence } = backlog.entry(index);
       if (sequence === undefined) continue;
       const isPast = sequence > position;
-      if (isPast ? after! > position || (after === undefined && index === backlog.first && index > 0) : epoch!.number) {
+      const mayHaveMissed = after === undefined ? index === backlog.first && index > 0 : after > position;
+      if (isPast ? mayHaveMissed : epoch!.number > 0) {
         return this.dismiss(subscriber, CLOSE_CODES.tooOld, 'That position is too old for the replay buffer.');
       }
       if (isPast) return void (subscriber.after = undefined);

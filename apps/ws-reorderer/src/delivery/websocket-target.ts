@@ -7,9 +7,14 @@ import type { Settings } from '../settings';
 import { maskFrames } from './frames';
 import type { Outbox, Target } from './outbox';
 
-/** A receipt is asked for after this much, or this long, which bounds what a new connection repeats. */
-const RECEIPT_BYTES = 32 * 1024;
+/**
+ * A receipt is asked for after this much or, while none is owed, this long. That bounds what a new connection repeats,
+ * and the pings that a server meets at once after a stall: at 60, a `ws` server hangs up.
+ */
+const RECEIPT_BYTES = 48 * 1024;
 const RECEIPT_MS = 20;
+/** Tells a receipt from a pong that a server sends unasked, with any content. */
+const RECEIPT = /^receipt (\d+)$/;
 const MAX_UNSENT_BYTES = 256 * 1024;
 /** Invalid data, and too big; and the same for the type of the frame. */
 const REFUSALS = [1007, 1009, 1003];
@@ -24,6 +29,7 @@ export class WebSocketTarget implements Target {
   private socket: Socket | undefined;
   /** The next entry to write on this connection. */
   private next = 0;
+  private askedUpTo = 0;
   private unreceiptedBytes = 0;
   private receiptTimer: NodeJS.Timeout | undefined;
   /** Entries before this index go one at a time, to find the one that the server refuses. */
@@ -42,6 +48,8 @@ export class WebSocketTarget implements Target {
         url: () => url,
         headers: settings.targetHeader,
         progress: () => outbox.confirmed,
+        // A server may answer only the latest ping, so every one asks for a receipt.
+        ping: () => this.askForReceipt(),
         opened: (webSocket, socket) => this.opened(webSocket, socket),
         closed: (code, cause) => this.closed(code, cause),
       },
@@ -75,7 +83,8 @@ export class WebSocketTarget implements Target {
     }
     socket.uncork();
     outbox.markWritten(this.next);
-    if (this.unreceiptedBytes > 0) this.receiptTimer ??= setTimeout(() => this.askForReceipt(), RECEIPT_MS);
+    if (this.next === this.askedUpTo || outbox.confirmed < this.askedUpTo) return;
+    this.receiptTimer ??= setTimeout(() => this.askForReceipt(), RECEIPT_MS);
   }
 
   close(): Promise<void> {
@@ -87,16 +96,17 @@ export class WebSocketTarget implements Target {
     clearTimeout(this.receiptTimer);
     this.receiptTimer = undefined;
     this.unreceiptedBytes = 0;
-    this.link.webSocket?.ping(String(this.next));
+    this.askedUpTo = this.next;
+    this.link.webSocket?.ping(`receipt ${this.next}`);
   }
 
   private opened(webSocket: WebSocket, socket: Socket): void {
     this.socket = socket;
-    this.next = this.outbox.confirmed;
+    this.next = this.askedUpTo = this.outbox.confirmed;
     socket.on('drain', () => this.flush());
     webSocket.on('pong', (data) => {
-      const index = Number(data.toString());
-      if (Number.isInteger(index) && index <= this.next) this.outbox.confirm(index);
+      const index = Number(RECEIPT.exec(data.toString())?.[1]);
+      if (index <= this.next) this.outbox.confirm(index);
     });
     this.flush();
   }

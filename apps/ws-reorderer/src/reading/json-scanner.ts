@@ -1,7 +1,10 @@
 const [QUOTE, BACKSLASH, COMMA, COLON, MINUS, PLUS, DOT, ZERO] = [0x22, 0x5c, 0x2c, 0x3a, 0x2d, 0x2b, 0x2e, 0x30];
 const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = [0x7b, 0x7d, 0x5b, 0x5d];
-const LITERALS = ['true', 'false', 'null'].map((word) => Buffer.from(word));
-const ESCAPE = /^\\(["\\/bfnrt]|u[\da-fA-F]{4})/;
+const [TRUE, FALSE, NULL] = [Buffer.from('true'), Buffer.from('false'), Buffer.from('null')];
+const [LOWER_CASE, LETTER_E, LETTER_U] = [0x20, 0x65, 0x75];
+const tableOf = (letters: string): boolean[] =>
+  Array.from({ length: 128 }, (_, code) => letters.includes(String.fromCharCode(code)));
+const [IS_ESCAPE, IS_HEX] = [tableOf('"\\/bfnrt'), tableOf('0123456789abcdefABCDEF')];
 const MAX_DEPTH = 1000;
 /** Returned in place of an offset. No byte lies there, so the next step fails too. */
 const BAD = 2 ** 30 - 1;
@@ -67,7 +70,7 @@ function value(bytes: Buffer, at: number, field: Field | undefined, depth: numbe
   else if (depth > MAX_DEPTH) end = BAD;
   else if (byte === OPEN_OBJECT) end = object(bytes, at, field, depth);
   else if (byte === OPEN_ARRAY) end = array(bytes, at, field, depth);
-  else end = at + (LITERALS.find((word) => startsWith(bytes, at, word))?.length ?? BAD);
+  else end = word(bytes, at, byte === TRUE[0] ? TRUE : byte === FALSE[0] ? FALSE : NULL);
   if (field) field.end = end;
   return end;
 }
@@ -97,18 +100,20 @@ function array(bytes: Buffer, at: number, field: Field | undefined, depth: numbe
   }
 }
 
-/** Where the last escape was seen, so that a name is decoded only if it has one. */
-let escapeAt = -1;
+/** Of the last string, so that a name is decoded only if it must be. */
+let hadEscape = false;
 
 function string(bytes: Buffer, at: number): number {
-  escapeAt = -1;
+  hadEscape = false;
   for (at++; at < bytes.length; at++) {
     const byte = bytes[at]!;
     if (byte === QUOTE) return at + 1;
     if (byte < 0x20) break;
     if (byte !== BACKSLASH) continue;
-    escapeAt = at++;
-    if (peek(bytes, at) !== QUOTE && !ESCAPE.test(bytes.toString('latin1', escapeAt, escapeAt + 6))) break;
+    hadEscape = true;
+    if (peek(bytes, ++at) === LETTER_U) {
+      for (const last = at + 4; at < last;) if (!IS_HEX[peek(bytes, ++at)]) return BAD;
+    } else if (!IS_ESCAPE[peek(bytes, at)]) break;
   }
   return BAD;
 }
@@ -123,30 +128,28 @@ function number(bytes: Buffer, at: number): number {
   if (bytes[at] === MINUS) at++;
   at = peek(bytes, at) === ZERO ? at + 1 : digits(bytes, at);
   if (peek(bytes, at) === DOT) at = digits(bytes, at + 1);
-  if ((peek(bytes, at) | 0x20) !== 0x65) return at;
+  if ((peek(bytes, at) | LOWER_CASE) !== LETTER_E) return at;
   const sign = peek(bytes, at + 1);
   return digits(bytes, sign === PLUS || sign === MINUS ? at + 2 : at + 1);
 }
 
-function startsWith(bytes: Buffer, at: number, word: Buffer): boolean {
-  for (let index = 0; index < word.length; index++) if (peek(bytes, at + index) !== word[index]) return false;
-  return true;
+function word(bytes: Buffer, at: number, letters: Buffer): number {
+  for (let index = 0; index < letters.length; index++) if (peek(bytes, at++) !== letters[index]) return BAD;
+  return at;
 }
 
 const childAt = (field: Field, index: number): Field | undefined => field.children.find((it) => it.index === index);
 
 function childNamed({ children }: Field, bytes: Buffer, start: number, end: number): Field | undefined {
-  const name = escapeAt < 0 ? undefined : (JSON.parse(bytes.toString('utf8', start, end)) as string);
+  const name = hadEscape ? (JSON.parse(bytes.toString('utf8', start, end)) as string) : undefined;
   for (const child of children) {
-    if (name === undefined) {
-      if (child.nameBytes.length === end - start - 2 && startsWith(bytes, start + 1, child.nameBytes)) return child;
-    } else if (child.name === name) return child;
+    if (name === undefined ? word(bytes, start + 1, child.nameBytes) === end - 1 : child.name === name) return child;
   }
   return undefined;
 }
 
 /** Whether the field is there, and not null. */
-export const isSet = (bytes: Buffer, { start }: Field): boolean => start >= 0 && bytes[start] !== 0x6e;
+export const isSet = (bytes: Buffer, { start }: Field): boolean => start >= 0 && bytes[start] !== NULL[0];
 
 /** A string's content, or any other value as it is written. */
 export function textOf(bytes: Buffer, { start, end }: Field): string {

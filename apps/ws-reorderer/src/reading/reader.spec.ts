@@ -12,6 +12,8 @@ test.each([
   ['\ufeff {\r\n "id" : 7 }\r\n', 7],
   ['{"id":"007"}', 7],
   ['{"id":7.0}', 7],
+  ['{"id":1.0000001E7}', 10_000_001],
+  ['{"id":1e+3}', 1000],
   ['{"id":-7}', -7],
   ['{"\\u0069d":7}', 7],
   ['{"id":1,"id":7}', 7],
@@ -21,10 +23,17 @@ test.each([
   ['{"id":"18446744073709551617"}', 18_446_744_073_709_551_617n],
 ])('reads %j', (text, sequence) => expect(read(text).sequence).toBe(sequence));
 
-test.each(['{"id":7.5}', '{"id":""}', '{"id":"0x10"}', '{"id":true}', '{"id":[7]}', '{"id":7', '{"id":7}{"id":8}'])(
-  'cannot read %j',
-  (text) => expect(read(text)).toBe('unreadable'),
-);
+test.each([
+  '{"id":7.5}',
+  '{"id":75e-1}',
+  '{"id":1e19}',
+  '{"id":""}',
+  '{"id":"0x10"}',
+  '{"id":true}',
+  '{"id":[7]}',
+  '{"id":7',
+  '{"id":7}{"id":8}',
+])('cannot read %j', (text) => expect(read(text)).toBe('unreadable'));
 
 test.each(['{}', '{"id":null}', '{"a":{"id":7}}', '[{"id":7}]', 'pong', '7', ''])('finds no sequence in %j', (text) =>
   expect(read(text)).toBe('unsequenced'),
@@ -42,9 +51,10 @@ test('keys are equal when their values are', () => {
   expect(keyOf('"x/y"', '"z"')).not.toBe(keyOf('"x"', '"y/z"'));
 });
 
-test.each([20, 101, 5000])('a change to any one byte of %i changes the print', (length) => {
+test('a change to any one byte changes the checksum', () => {
+  const length = 500;
   const text = (at) => `{"id":1,"t":"${'a'.repeat(at)}b${'a'.repeat(length - at)}"}`;
-  expect(new Set(Array.from({ length }, (_, at) => read(text(at)).print)).size).toBe(length);
+  expect(new Set(Array.from({ length }, (_, at) => read(text(at)).checksum)).size).toBe(length);
 });
 
 test('the scanner agrees with JSON.parse, on documents and on damaged ones', () => {
@@ -52,11 +62,12 @@ test('the scanner agrees with JSON.parse, on documents and on damaged ones', () 
     json: fc.oneof(
       { maxDepth: 4 },
       fc.jsonValue({ maxDepth: 0, stringUnit: 'grapheme' }),
+      fc.constantFrom('\u001f\ud800', '\b\f\n\r\t\\"', 1e21, -1.5e-7),
       fc.array(tie('json'), { maxLength: 3 }),
       fc.dictionary(fc.constantFrom('a', 'b', 'a"', '1'), tie('json')),
     ),
   }));
-  const damage = fc.tuple(fc.nat(), fc.nat(2), fc.constantFrom('', ...'{}[]",:\\u0-+.eE \n\tx'));
+  const damage = fc.tuple(fc.nat(), fc.nat(2), fc.constantFrom('', ...'{}[]",:\\u0-+.eE \n\tx/Fg'));
   const document = fc.oneof(json, fc.record({ a: fc.tuple(json, json) }));
   const root = new Field('');
   const field = root.at(['a', '1']);

@@ -1,10 +1,11 @@
 import { isUtf8 } from 'node:buffer';
+import { crc32 } from 'node:zlib';
 import { NO_PREVIOUS, type Arrival, type Message } from '../sequencing/message';
 import { parseSequence, plus, type Sequence } from '../sequencing/sequence';
 import { Field, isSet, scan, smallIntegerOf, textOf } from './json-scanner';
-import { printOf } from './print';
 
 const MAX_KEY_LENGTH = 512;
+const WITH_EXPONENT = /^-?\d+(\.\d+)?e[+-]?\d{1,2}$/i;
 
 export type Path = readonly string[];
 
@@ -32,8 +33,10 @@ const passes = (data: Buffer, { field, values }: Test): boolean =>
 
 function sequenceOf(data: Buffer, field: Field): Sequence | undefined {
   const small = smallIntegerOf(data, field);
-  // Some encoders write a whole number as 7.0.
-  return small >= 0 ? small : parseSequence(textOf(data, field).trim().replace(/\.0+$/, ''));
+  if (small >= 0) return small;
+  // An encoder that holds numbers as doubles may write 7 as 7.0, and ten million as 1.0E7.
+  const text = textOf(data, field).trim().replace(/\.0+$/, '');
+  return parseSequence(text) ?? (WITH_EXPONENT.test(text) && Number.isSafeInteger(+text) ? +text : undefined);
 }
 
 /** Turns every sequence rule into one: a frame has a key, a number, and the number that it follows. */
@@ -75,8 +78,9 @@ export class Reader {
 
     const previous = this.namesPrevious ? link : plus(link, -1);
     const snapshot = marked || (this.namesPrevious && previous === NO_PREVIOUS);
-    const print = printOf(data);
-    return { data, binary, arrival, key, previous, sequence, snapshot, print, advances: 0, detached: false };
+    // Signed, since V8 stores such a number in place.
+    const checksum = crc32(data) | 0;
+    return { data, binary, arrival, key, previous, sequence, snapshot, checksum, advances: 0, detached: false };
   }
 
   private keyOf(data: Buffer): string | undefined {

@@ -1,9 +1,12 @@
+import { Database } from '@evenkeel/database';
 import { createLog } from '@evenkeel/logging';
 import { tempDir } from '@evenkeel/testing';
+import fc from 'fast-check';
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Cursor } from './cursor';
 import { DataFolder } from './data-folder';
+import { lock } from './lock';
 
 const log = createLog('test', 'silent');
 
@@ -14,6 +17,36 @@ test('is locked from within, however long its path, and not by the remains of a 
   await DataFolder.open(path);
   await expect(DataFolder.open(path)).rejects.toThrow('in use by another process');
   expect(readdirSync(path).sort()).toEqual(['format', expect.stringMatching(/^lock-[\da-f-]{36}$/)]);
+});
+
+test("the lock is granted when SQLite's is, whoever comes and goes", async () => {
+  async function compare(steps) {
+    const folder = tempDir();
+    const openDatabase = () => Database.open({ path: join(folder, 'db'), migrations: [] }).catch(() => undefined);
+    let holders = [];
+    for (const step of [...steps, 'go']) {
+      if (step === 'go') {
+        // A closed server leaves its socket in the folder, as a killed process does.
+        for (const holder of holders.splice(0)) await holder.close();
+        continue;
+      }
+      const [ours, theirs] = [await lock(folder), await openDatabase()];
+      expect(Boolean(ours)).toBe(Boolean(theirs));
+      if (ours) holders = [ours, theirs];
+    }
+  }
+  const steps = fc.array(fc.constantFrom('come', 'go'), { minLength: 5, maxLength: 6 });
+  // Side by side, since SQLite takes half a second to refuse.
+  await Promise.all(fc.sample(steps, { seed: 1, numRuns: 4 }).map(compare));
+});
+
+test('of any number that start together, at most one gets the lock', async () => {
+  const folder = tempDir();
+  for (let count = 1; count < 10; count++) {
+    const holders = (await Promise.all(Array.from({ length: count }, () => lock(folder)))).filter(Boolean);
+    expect(holders.length).toBeLessThan(2);
+    holders[0]?.close();
+  }
 });
 
 test('refuses a folder of another format', async () => {

@@ -5,7 +5,7 @@ import { lock } from './lock';
 
 const FORMAT = '1';
 
-/** Plain files, since loading the database library would take an eighth of the memory allowed beside the buffer. */
+/** Plain files and a lock of its own, since the database library would add 10 MiB and a fifth to the start. */
 export class DataFolder {
   private constructor(readonly path: string) {}
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { readdir, rm } from 'node:fs/promises';
-import { connect, createServer } from 'node:net';
+import { connect, createServer, type Server } from 'node:net';
 import { join } from 'node:path';
 
 const PREFIX = 'lock-';
@@ -28,10 +28,10 @@ async function answers(folder: string, name: string): Promise<boolean> {
 }
 
 /**
- * Takes the folder, if it is free, until the process ends. Each process listens on a socket in it before it tries the
+ * Takes the folder, if it is free, until the returned server or the process ends. Each process listens on a socket in it before it tries the
  * others', so of two that start together at least one sees the other, from whichever container.
  */
-export async function lock(folder: string): Promise<boolean> {
+export async function lock(folder: string): Promise<Server | undefined> {
   const own = PREFIX + randomUUID();
   const server = createServer((socket) => socket.destroy()).unref();
   await once(
@@ -42,7 +42,7 @@ export async function lock(folder: string): Promise<boolean> {
     if (!name.startsWith(PREFIX) || name === own) continue;
     const isTaken = await answers(folder, name);
     await rm(join(folder, isTaken ? own : name), { force: true });
-    if (isTaken) return false;
+    if (isTaken) return void server.close();
   }
-  return true;
+  return server;
 }

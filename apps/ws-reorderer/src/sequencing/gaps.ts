@@ -1,4 +1,4 @@
-import type { Held } from './held';
+import { precedes, type Held } from './held';
 import type { Message, Rules } from './message';
 import { distance, type Sequence } from './sequence';
 
@@ -32,7 +32,7 @@ export function isBlindJump(message: Message, progress: Progress, held: Held, ru
  * Whether an overdue message is alone out there while the feed goes on below it. That shows a rogue even where losses
  * keep the position itself from advancing.
  */
-export function isOutlier(message: Message, progress: Progress, held: Held, rules: Rules, nowMs: number): boolean {
+function isOutlier(message: Message, progress: Progress, held: Held, rules: Rules, nowMs: number): boolean {
   const hole = distance(progress.position, message.previous);
   if (rules.order === 'sparse' || hole <= NEAR * (1 + progress.stride)) return false;
   if (held.surrounds(message, hole / 2, WITNESSES)) return false;
@@ -42,7 +42,7 @@ export function isOutlier(message: Message, progress: Progress, held: Held, rule
 }
 
 /** What to do about a held message, and the hole before it. */
-export function verdictOn(
+function verdictOn(
   message: Message,
   progress: Progress,
   held: Held,
@@ -67,4 +67,25 @@ export function verdictOn(
   const hole = distance(position, message.previous);
   const lonely = hole > NEAR && held.size <= CROWD && !held.surrounds(message, hole / 2, WITNESSES);
   return lonely || hole > longestJump(progress, rules) ? 'rogue' : 'wait';
+}
+
+/** Takes the rogues out of what is held, and names the highest message that is to wait no longer. */
+export function sift(
+  progress: Progress,
+  held: Held,
+  rules: Rules,
+  nowMs: number,
+): { rogues: Message[]; last?: Message } {
+  const suspects = new Set<Message>();
+  let last: Message | undefined;
+  for (const message of held.values()) {
+    const verdict = verdictOn(message, progress, held, rules, nowMs);
+    if (verdict === 'rogue') suspects.add(message);
+    else if (verdict === 'skip' && (!last || precedes(last, message))) last = message;
+  }
+  if (last && isOutlier(last, progress, held, rules, nowMs)) suspects.add(last);
+  const rogues = suspects.size > 0 ? held.remove((it) => suspects.has(it)) : [];
+  if (!last || !suspects.has(last)) return { rogues, last };
+  const rest = sift(progress, held, rules, nowMs);
+  return { rogues: rogues.concat(rest.rogues), last: rest.last };
 }

@@ -63,8 +63,10 @@ export class Held {
   }
 
   /** Whether at least `count` messages, this one included, lie within `radius` of it. */
-  surrounds({ previous }: Message, radius: number, count: number): boolean {
-    return this.values().some((other) => Math.abs(distance(previous, other.previous)) <= radius && --count === 0);
+  surrounds(message: Message, radius: number, count: number): boolean {
+    // The lowest is asked about at every skip, and its nearest neighbours are the next lowest.
+    const candidates = message === this.peek() ? this.heap.top(count) : this.values();
+    return candidates.some((it) => Math.abs(distance(message.previous, it.previous)) <= radius && --count === 0);
   }
 
   private find(sequence: Sequence): Message | undefined {

@@ -8,7 +8,7 @@ const FIELDS = 3;
 
 /** Checksums of what one epoch has forwarded: its newest messages, and its first, since that is where restarts land. */
 export class History {
-  /** Sequence, print and line of each message, in one flat array since there is one for every key. */
+  /** Sequence, checksum and line of each message, in one flat array since there is one for every key. */
   private readonly entries: (Sequence | Line | undefined)[] = [];
   /** Entries past this are left over. The array keeps its size, so that trimming makes no garbage. */
   private count = 0;
@@ -25,7 +25,7 @@ export class History {
     const borrowed = message.snapshot || isKeepAlive(message);
     const at = this.count++ * FIELDS;
     this.entries[at] = message.sequence;
-    this.entries[at + 1] = message.print;
+    this.entries[at + 1] = message.checksum;
     this.entries[at + 2] = borrowed ? undefined : message.arrival.line;
     this.trim(length);
   }
@@ -42,12 +42,12 @@ export class History {
     this.count = length;
   }
 
-  recall({ sequence, print }: Message): Recollection {
+  recall({ sequence, checksum }: Message): Recollection {
     const { entries } = this;
     const index = this.indexOf(sequence);
     let other: Line | undefined;
     for (let at = index * FIELDS; at < this.count * FIELDS && entries[at] === sequence; at += FIELDS) {
-      if (entries[at + 1] === print) return 'same';
+      if (entries[at + 1] === checksum) return 'same';
       other ??= entries[at + 2] as Line | undefined;
     }
     if (other) return other;

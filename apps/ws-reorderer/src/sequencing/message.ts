@@ -12,7 +12,7 @@ export interface Line {
 export interface Arrival {
   line: Line;
   receivedMs: number;
-  /** On the sequencer's clock, which stands still while reading is paused. */
+  /** On the sequencer's clock, which stands still while nothing can be read. */
   atMs: number;
 }
 
@@ -28,11 +28,10 @@ export interface Message extends Frame {
   previous: Sequence;
   sequence: Sequence;
   snapshot: boolean;
-  /** A checksum of the bytes, which tells a copy from another message under the same number. */
-  print: number;
+  /** Tells a copy from another message under the same number. */
+  checksum: number;
   /** How often its stream had advanced when it came. */
   advances: number;
-  /** Whether `data` has been copied out of the socket's chunk. */
   detached: boolean;
 }
 
@@ -51,6 +50,7 @@ export type Reason =
   | 'superseded'
   | 'possible-restart'
   | 'too-many-keys'
+  | 'too-large'
   | 'unreadable'
   | 'unsequenced'
   | 'refused'
@@ -81,3 +81,9 @@ export interface Rules {
 export const NO_PREVIOUS = -1;
 
 export const isKeepAlive = ({ previous, sequence }: Message): boolean => previous === sequence;
+
+/** For a message that stays a while: as a slice, its bytes would keep the socket's whole chunk alive. */
+export function detach(message: Message): void {
+  if (!message.detached) message.data = Buffer.from(message.data);
+  message.detached = true;
+}

@@ -29,6 +29,19 @@ describe('the start', () => {
     expect(run.forwarded).toHaveLength(1000);
   });
 
+  test('is known, for a cursor, from the first message on', () => {
+    const run = new Run();
+    const places = () => [run.sequencer.origin, run.sequencer.position];
+    expect([places(), run.send([52]) && places(), run.send([51, 53]) && places()]).toEqual([
+      [undefined, undefined],
+      [51, 51],
+      [50, 50],
+    ]);
+    expect(run.wait(1000) && places()).toEqual([50, 53]);
+    run.sequencer.reset();
+    expect(places()).toEqual([undefined, undefined]);
+  });
+
   test('is not put off by a steady feed with some jitter, nor by a rogue', () => {
     const run = new Run().send([9_000_000, ...shuffle(range(1, 100), seededRandom(1), 10)], { everyMs: 10 });
     expect(run.ids).toEqual(range(1, 100));

@@ -31,7 +31,12 @@ export class Sequencer {
 
   /** Of a feed without keys. */
   get position(): Sequence | undefined {
-    return this.streams.get('')?.position;
+    return this.streams.get('')?.position ?? this.origin;
+  }
+
+  /** What the first message of a feed without keys follows, unless that was given. It may fall during `--settle`. */
+  get origin(): Sequence | undefined {
+    return this.streams.get('')?.origin;
   }
 
   accept(message: Message): void {

@@ -1,5 +1,5 @@
 import type { Feed } from './feed';
-import type { Message, Reason } from './message';
+import { detach, type Message, type Reason } from './message';
 
 const SOME = 3;
 const MANY = 16;
@@ -36,8 +36,7 @@ export class Strays {
   }
 
   keep(message: Message, reason: Reason, forMs: number): void {
-    // A slice would keep the socket's whole chunk alive.
-    message.data = Buffer.from(message.data);
+    detach(message);
     this.feed.weigh(message.data, 1);
     this.kept.push({ message, reason, untilMs: message.arrival.atMs + forMs });
   }

@@ -1,13 +1,15 @@
 import type { Feed } from './feed';
-import { isBlindJump, isOutlier, verdictOn, WITNESSES, type Progress } from './gaps';
+import { isBlindJump, sift, WITNESSES, type Progress } from './gaps';
 import { Held, precedes } from './held';
 import { History } from './history';
-import { isKeepAlive, NO_PREVIOUS, type Epoch, type Line, type Message, type Reason } from './message';
+import { detach, isKeepAlive, NO_PREVIOUS, type Epoch, type Line, type Message, type Reason } from './message';
 import { distance, plus, type Sequence } from './sequence';
 import { firstOf, Settling, usualStride } from './settling';
 import { Strays } from './strays';
 
 const REVIEW_MS = 500;
+/** A review looks at all that is held, so the more that is, the longer until the next. */
+const REVIEWED_PER_MS = 1000;
 
 /** Puts the messages of one key in order. */
 export class Stream {
@@ -20,6 +22,8 @@ export class Stream {
   advances = 0;
   advancedMs = -Infinity;
   stride = 0;
+  /** The position at which it began by itself or, while it settles, would begin. */
+  origin: Sequence | undefined;
 
   /** Made when needed and dropped when empty, since most keys hold nothing most of the time. */
   private held: Held | undefined;
@@ -28,8 +32,8 @@ export class Stream {
   /** The last epoch's history, against which lines older than `untilSerial` are checked. */
   private former: { history: History; untilSerial: number } | undefined;
   private skippedTo: Sequence = -Infinity;
-  /** Whether the position was given, by `--start` or a snapshot, and so may lie inside a message. */
-  private given = true;
+  /** By `--start` or a snapshot. Such a position may lie inside a message. */
+  private isPositionGiven = true;
   private leadingSource = -1;
   /** The newest connection, and how many of its messages have agreed with the numbering. */
   private newestSerial = -1;
@@ -67,19 +71,18 @@ export class Stream {
 
   /** Does what time has made due. */
   review(nowMs: number): void {
-    this.strays?.review(nowMs, this.agreed >= WITNESSES);
+    this.strays?.review(nowMs, this.isLineProven);
     if (this.settling && nowMs >= this.settling.endsMs) this.begin();
     if (this.held && this.position !== undefined) this.closeGaps(this.held, nowMs);
     if (this.held?.size === 0) this.held = undefined;
 
     this.dueMs = Math.min(this.strays?.dueMs ?? Infinity, this.settling?.endsMs ?? Infinity);
-    for (const message of this.held?.values() ?? []) {
+    if (!this.held) return;
+    for (const message of this.held.values()) {
       this.awaitReview(message, nowMs);
-      if (message.detached || nowMs - message.arrival.atMs < REVIEW_MS) continue;
-      // A slice would keep the socket's whole chunk alive.
-      message.data = Buffer.from(message.data);
-      message.detached = true;
+      if (nowMs - message.arrival.atMs >= REVIEW_MS) detach(message);
     }
+    this.dueMs = Math.max(this.dueMs, nowMs + Math.floor(this.held.size / REVIEWED_PER_MS));
   }
 
   /** Ends its waits early, in order, until `enough`. It leaves gaps open unless `maySkip`. */
@@ -87,7 +90,7 @@ export class Stream {
     if (this.settling) this.begin();
     this.release();
     while (maySkip && this.held?.size && !enough()) this.skip(this.held);
-    if (!enough()) this.strays?.review(Infinity, this.agreed >= WITNESSES);
+    if (!enough()) this.strays?.review(Infinity, this.isLineProven);
   }
 
   abandon(): void {
@@ -102,10 +105,14 @@ export class Stream {
     ];
     this.giveWay(() => false, true);
     this.openEpoch(serial === Infinity ? 0 : serial);
-    this.position = undefined;
+    this.position = this.origin = undefined;
     this.agreed = WITNESSES;
     this.feed.outlet.restart(this.epoch);
     for (const message of carried) this.hold(message);
+  }
+
+  private get isLineProven(): boolean {
+    return this.agreed >= WITNESSES;
   }
 
   private isNext({ previous }: Message): boolean {
@@ -115,7 +122,7 @@ export class Stream {
   private isBehind(message: Message): boolean {
     const position = this.position!;
     if (message.sequence > position) {
-      return message.previous < position && this.feed.rules.order === 'linked' && !this.given;
+      return message.previous < position && this.feed.rules.order === 'linked' && !this.isPositionGiven;
     }
     // Only a keep-alive or a fall leads from the position, or from past it, to a number that is no higher.
     return message.previous < position || this.history.recall(message) === 'same';
@@ -129,7 +136,7 @@ export class Stream {
     if (fell) this.openEpoch(message.snapshot ? 0 : Infinity);
     if (!message.snapshot) this.stride = Math.max(this.stride, distance(message.previous, message.sequence) - 1);
     this.position = message.sequence;
-    this.given = message.snapshot && message.previous !== NO_PREVIOUS;
+    this.isPositionGiven = message.snapshot && message.previous !== NO_PREVIOUS;
     this.leadingSource = line.source;
     if (line.serial === this.newestSerial) this.agreed++;
     this.history.add(message, this.feed.historyLength);
@@ -150,11 +157,14 @@ export class Stream {
 
   private hold(message: Message): void {
     const first = (this.held ??= new Held(this.feed)).add(message);
-    if (first?.print === message.print) return this.feed.outlet.duplicate(message);
+    if (first?.checksum === message.checksum) return this.feed.outlet.duplicate(message);
     if (first) return this.judgeRival(message, first.arrival.line);
 
     message.advances = this.advances;
-    if (this.position === undefined) (this.settling ??= new Settling(this.feed, message)).note(message);
+    if (this.position === undefined) {
+      (this.settling ??= new Settling(this.feed, message)).note(message);
+      this.origin = this.held.peek()!.previous;
+    }
     this.awaitReview(message, message.arrival.atMs);
   }
 
@@ -176,23 +186,15 @@ export class Stream {
   private begin(): void {
     this.settling = undefined;
     if (!this.held?.size) return;
-    this.position = firstOf(this.held.values()).previous;
-    this.given = false;
+    this.position = this.origin = firstOf(this.held.values()).previous;
+    this.isPositionGiven = false;
     if (this.feed.rules.order === 'sparse') this.stride = usualStride(this.held.values());
     this.release();
   }
 
   private closeGaps(held: Held, nowMs: number): void {
-    const rogues = new Set<Message>();
-    let last: Message | undefined;
-    for (const message of held.values()) {
-      const verdict = verdictOn(message, this as Progress, held, this.feed.rules, nowMs);
-      if (verdict === 'rogue') rogues.add(message);
-      else if (verdict === 'skip' && (!last || precedes(last, message))) last = message;
-    }
-    if (last && isOutlier(last, this as Progress, held, this.feed.rules, nowMs)) rogues.add(last);
-    if (rogues.size > 0) for (const rogue of held.remove((it) => rogues.has(it))) this.stray(rogue, 'rogue');
-    if (last && rogues.has(last)) return this.closeGaps(held, nowMs);
+    const { rogues, last } = sift(this as Progress, held, this.feed.rules, nowMs);
+    for (const rogue of rogues) this.stray(rogue, 'rogue');
     while (last && held.size > 0 && !this.settling && !precedes(last, held.peek()!)) this.skip(held);
   }
 
@@ -228,7 +230,7 @@ export class Stream {
     this.advancedMs = atMs;
     this.forward(snapshot);
     const isCovered = (it: Message): boolean =>
-      (this.given && it.sequence <= snapshot.sequence && it.previous < snapshot.sequence) ||
+      (this.isPositionGiven && it.sequence <= snapshot.sequence && it.previous < snapshot.sequence) ||
       (rewinds && it.arrival.line.serial < line.serial);
     for (const covered of this.held?.remove(isCovered) ?? []) outlet.setAside(covered, 'superseded');
     this.release();
@@ -238,7 +240,7 @@ export class Stream {
   private judge(message: Message): void {
     const { line } = message.arrival;
     const known = this.history.recall(message);
-    const onTrial = line.reconnected && line.serial === this.newestSerial && this.agreed < WITNESSES;
+    const onTrial = line.reconnected && line.serial === this.newestSerial && !this.isLineProven;
     if (known === 'same') {
       if (onTrial && ++this.agreed === WITNESSES) this.strays?.endRun(true);
       return this.feed.outlet.duplicate(message);
@@ -264,7 +266,7 @@ export class Stream {
       return this.feed.outlet.duplicate(message);
     }
     this.stray(message, 'conflict', sinceReconnect);
-    const needed = this.agreed < WITNESSES ? 1 : WITNESSES;
+    const needed = this.isLineProven ? WITNESSES : 1;
     if (sinceReconnect && ++this.strays!.mismatches >= needed) this.restart(line.serial);
   }
 

@@ -5,11 +5,12 @@ import { Link } from '../link';
 import type { Arrival, Line } from '../sequencing/message';
 import type { Sequence } from '../sequencing/sequence';
 import type { Settings } from '../settings';
-import type { Clock } from './clock';
+import { LONGEST_STEP_MS, type Clock } from './clock';
 import { urlWithCursor, withCursor } from './cursor-text';
 
 export interface Intake {
   readonly clock: Clock;
+  readonly waitClock: Clock;
   /** Where the feed should resume. */
   position(): Sequence | undefined;
   /** Grows with each message that is new. */
@@ -17,6 +18,8 @@ export interface Intake {
   receive(data: Buffer, binary: boolean, arrival: Arrival): void;
   reconnecting(source: string, cause: string): void;
 }
+
+const PROBE_MS = 0.8 * LONGEST_STEP_MS;
 
 let linesOpened = 0;
 
@@ -26,6 +29,7 @@ export class Source {
 
   private connections = 0;
   private heardMs = 0;
+  private probedMs = 0;
 
   constructor(
     url: string,
@@ -40,6 +44,7 @@ export class Source {
         url: () => urlWithCursor(url, intake.position()),
         headers: settings.sourceHeader,
         progress: () => intake.progress(),
+        ping: (webSocket) => webSocket.ping(),
         opened: (webSocket, socket) => this.read(webSocket, socket),
         closed: (_code, cause) => intake.reconnecting(redact(url), cause),
       },
@@ -52,21 +57,24 @@ export class Source {
     if (nowMs - this.heardMs >= this.settings.idleTimeoutMs) this.link.drop('no message within --idle-timeout');
   }
 
+  /** Has a source that is quiet show that it is still there. */
+  probe(nowMs: number): void {
+    if (nowMs - Math.max(this.heardMs, this.probedMs) < PROBE_MS) return;
+    this.probedMs = nowMs;
+    this.link.webSocket?.ping();
+  }
+
   private read(webSocket: WebSocket, socket: Socket): void {
     const { intake } = this;
     const { subscribe, keepalive, keepaliveIntervalMs } = this.settings;
     const line: Line = { source: this.index, serial: ++linesOpened, reconnected: this.connections++ > 0 };
-    let arrival: Arrival;
-    this.heardMs = intake.clock.nowMs();
+    const arrive = (receivedMs: number): Arrival => ({ line, receivedMs, atMs: intake.waitClock.read(receivedMs) });
+    let arrival = arrive(performance.now());
+    this.heardMs = intake.clock.read();
     // Ahead of the listener that parses the chunk, so that the clock is read once for all of its frames.
-    socket.prependListener('data', () => {
-      const receivedMs = performance.now();
-      arrival = { line, receivedMs, atMs: intake.clock.nowMs(receivedMs) };
-    });
+    socket.prependListener('data', () => (arrival = arrive(performance.now())));
     webSocket.on('message', (data, binary) => {
-      // A closing socket hands over what it has left without a data event.
-      arrival ??= { line, receivedMs: performance.now(), atMs: intake.clock.nowMs() };
-      this.heardMs = arrival.atMs;
+      this.heardMs = intake.clock.lastMs;
       intake.receive(data as Buffer, binary, arrival);
     });
     if (intake.clock.stopped) webSocket.pause();

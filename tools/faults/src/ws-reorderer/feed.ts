@@ -8,6 +8,7 @@ const MAX_WINDOWS_PER_STEP = 8;
 const MAX_UNSENT_BYTES = 256 * 1024;
 const REPEATED_SHARE = 0.02;
 export const MAX_MESSAGE_BYTES = 64 * 1024;
+export const MAX_BUFFER_BYTES = 4 * 1024 * 1024;
 
 export const MALFORMED = ['{"key":0,"id":', '{"key":0,"id":1.5}', '{"key":0,"id":"x"}', '', '['.repeat(20_000), 'null'];
 
@@ -64,14 +65,14 @@ export class Feed {
     for (const webSocket of this.readers.keys()) webSocket.send(text);
   }
 
-  /** Broken JSON and UTF-8, a number far ahead and, last since it ends the connection, a frame over the limit. */
+  /** Broken JSON and UTF-8, a number far ahead, a frame over the limit, and one so large that it ends the connection. */
   sendBadInput(): void {
     for (const [webSocket, { windows }] of this.readers) {
       for (const text of MALFORMED) webSocket.send(text);
       webSocket.send(Buffer.from([0x7b, 0xff, 0x7d]), { binary: false });
       // A stream that has no other message yet would rightly begin at this one.
       if (windows > 2) webSocket.send(messageOf(0, 1e9 + Math.floor(1e15 * this.random())));
-      webSocket.send('x'.repeat(MAX_MESSAGE_BYTES + 1));
+      for (const limit of [MAX_MESSAGE_BYTES, MAX_BUFFER_BYTES / 2]) webSocket.send('x'.repeat(limit + 1));
     }
   }
 

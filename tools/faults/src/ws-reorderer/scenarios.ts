@@ -5,21 +5,21 @@ import { WebSocketServer } from 'ws';
 import type { Rig } from '../rig';
 import type { Scenario, Trial } from '../scenario';
 import { Checker } from './checker';
-import { Feed, MAX_MESSAGE_BYTES, type Shape } from './feed';
+import { Feed, MAX_BUFFER_BYTES, MAX_MESSAGE_BYTES, type Shape } from './feed';
 
 const POLL_MS = 200;
 /** What comes this soon after a kill may still be the dead process's. */
 const KILL_BLUR_MS = 2000;
 
 const LIMITS = [
-  ...['--max-buffer', '4MiB', '--replay-buffer', '1MiB', '--max-set-aside', '1MiB'],
+  ...['--max-buffer', `${MAX_BUFFER_BYTES / 1024}KiB`, '--replay-buffer', '1MiB', '--max-set-aside', '1MiB'],
   ...['--max-message', `${MAX_MESSAGE_BYTES / 1024}KiB`, '--ping-interval', '2s'],
 ];
 
-/** The gap timeout outlasts any fault, so that nothing may be skipped. */
+/** Faults outlast the gap timeout, and still nothing may be skipped. */
 async function resuming(rig: Rig, feed: Feed): Promise<string[]> {
   const source = `ws://127.0.0.1:${await rig.link(feed.port)}/?after={cursor}`;
-  return ['--source', source, '--start', '1', '--gap-timeout', '1m', ...LIMITS];
+  return ['--source', source, '--start', '1', '--gap-timeout', '2s', ...LIMITS];
 }
 
 function poll(step: () => Promise<unknown>): void {
@@ -58,7 +58,7 @@ const withCursor: Scenario = {
   },
   plantedBugs: [
     { breaks: 'order', find: /if \(this.position !== void 0 && this.isBehind[^]*?this.hold\(message\);/, replace: '' },
-    { breaks: 'lost', find: 'offer(this.outbox.confirmedPosition', replace: 'offer(this.sequencer.position + 2000' },
+    { breaks: 'lost', find: 'offer(this.safePosition', replace: 'offer(this.sequencer.position + 2000' },
     { breaks: 'wrong', find: 'void this.tally.duplicates++', replace: 'void 0' },
     { breaks: 'recovery', find: 'setTimeout(() => this.connect(),', replace: 'setTimeout(() => {},' },
   ],
