@@ -22,7 +22,7 @@ export class Broker {
   readonly journal: Journal;
   readonly counters = { accepted: 0, repeats: 0, processed: 0, redelivered: 0, malformed: 0, published: 0, surplus: 0 };
   /** Told when a request's reply, death or closing is committed. */
-  onOutcome: ((message: Message) => void) | undefined;
+  readonly outcomeListeners: ((message: Message) => void)[] = [];
   /** When the running commit began, or 0. The monitor thread reads it. */
   readonly commitBeganAt = new Float64Array(new SharedArrayBuffer(Float64Array.BYTES_PER_ELEMENT));
 
@@ -68,6 +68,13 @@ export class Broker {
     await this.backlog.recount();
   }
 
+  /** Hands out what it can. This happens by itself as each turn of the event loop ends. */
+  advance(): void {
+    if (this.isStopping) return;
+    this.dispatcher.dispatch(nowMs());
+    if (this.journal.failure === undefined && this.backlog.wantsMore) this.journal.write({});
+  }
+
   /** Nothing more is handed out. What is out can still be acknowledged. */
   stopDispatching(): void {
     this.isStopping = true;
@@ -75,12 +82,12 @@ export class Broker {
 
   /** Once it is committed, an insert whose `storedState` is still undefined was a repeat. */
   write(write: Write): void {
-    const { inserts = [], change } = write;
-    for (const message of inserts) this.backlog.expect(message, 1);
+    const { inserts, change } = write;
+    if (inserts) for (const message of inserts) this.backlog.expect(message, 1);
     if (change) this.backlog.resident.set(change.seq, change);
     if (!write.refused) return this.journal.write(write);
     const refused = (reason: string): void => {
-      for (const message of inserts) this.backlog.expect(message, -1);
+      for (const message of inserts ?? []) this.backlog.expect(message, -1);
       write.refused!(reason);
     };
     this.journal.write({ ...write, refused });
@@ -170,12 +177,6 @@ export class Broker {
     message.body = body;
   }
 
-  private advance(): void {
-    if (this.isStopping) return;
-    this.dispatcher.dispatch(nowMs());
-    if (this.journal.failure === undefined && this.backlog.wantsMore) this.journal.write({});
-  }
-
   private async commit(inserts: Message[], changes: Message[]): Promise<void> {
     this.commitBeganAt[0] = nowMs();
     try {
@@ -202,7 +203,7 @@ export class Broker {
     if (before === undefined) return void this.counters.accepted++;
     const isFinished = state === 'replied' || state === 'done' || state === 'removed';
     if (isFinished && before !== 'replied' && reason === null) this.counters.processed++;
-    if (message.keepsReply && (isFinished || state === 'dead')) this.onOutcome?.(message);
+    if (message.keepsReply && (isFinished || state === 'dead')) for (const tell of this.outcomeListeners) tell(message);
   }
 
   private tellOfProbing({ key, health }: Lane): void {

@@ -1,5 +1,6 @@
 import { Batcher } from '@evenkeel/batch';
 import { wire } from '@evenkeel/client/titanic';
+import { LRUCache } from 'lru-cache';
 import type { Broker } from './broker';
 import { nowMs } from './clock';
 import { MAX_LANES } from './core/lane';
@@ -47,8 +48,20 @@ export const wasCancelled = ({ reason }: Row): boolean => reason === CLOSED;
 export class Requests {
   private readonly reads = new Batcher<string, Row[]>((ids) => this.readAll(ids), { maxWeight: 1024 });
   private readonly closes = new Batcher<string>((ids) => this.closeAll(ids), { maxWeight: 4096 });
+  /** A reply is mostly closed a moment after it has come, and the store need not be asked which row that is. */
+  private readonly justReplied = new LRUCache<string, Message>({
+    maxSize: 4 * 1024 * 1024,
+    sizeCalculation: ({ body }) => body.length + 512,
+  });
 
-  constructor(private readonly broker: Broker) {}
+  constructor(private readonly broker: Broker) {
+    // On a shared store, another manager may close a request and take its id anew.
+    if (broker.store.isShared) return;
+    broker.outcomeListeners.push((message) => {
+      if (message.state === 'replied') this.justReplied.set(message.id!, message);
+      else this.justReplied.delete(message.id!);
+    });
+  }
 
   /** Calls back with a receipt for each, once they are on disk. */
   submit(submissions: Submission[], done: (receipts: Receipt[]) => void): void {
@@ -110,7 +123,9 @@ export class Requests {
 
   private async closeAll(ids: string[]): Promise<void> {
     const { broker } = this;
-    for (const message of await broker.find('id', ids)) {
+    const now = nowMs();
+    const known = ids.flatMap((id) => this.justReplied.peek(id) ?? []).filter(({ dueAt }) => dueAt > now);
+    for (const message of known.length === ids.length ? known : await broker.find('id', ids)) {
       if (message.digest !== REQUEST_DIGEST || message.state === 'done' || message.state === 'removed') continue;
       if (!message.isFinished) message.reason = CLOSED;
       broker.retire(message);

@@ -1,11 +1,9 @@
 import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import type { DataSource, MigrationInterface } from 'typeorm';
+import type { MigrationInterface } from 'typeorm';
 import { migrate } from './migrate';
-import type { Sql } from './sql';
-import { lock, openReader, openWriter, prepare, type Prepared, type Reader } from './sqlite';
-
-const MAX_COMPILED = 200;
+import type { Reader, Sql } from './sql';
+import { lock, openReader, openWriter, type Connection } from './sqlite';
 
 export interface DatabaseOptions {
   path: string;
@@ -17,12 +15,9 @@ export interface DatabaseOptions {
 export class Database {
   readonly read: Sql;
 
-  private readonly compiled = new Map<string, Prepared>();
-  private lastWrite: Promise<unknown> = Promise.resolve();
-
   private constructor(
-    private readonly held: DataSource,
-    private readonly writer: DataSource,
+    private readonly held: Connection,
+    private readonly writer: Connection,
     private readonly reader: Reader,
   ) {
     this.read = reader.sql;
@@ -30,17 +25,17 @@ export class Database {
 
   /** Fails with one plain sentence when the file is in use, damaged or of a later format. */
   static async open({ path, migrations }: DatabaseOptions): Promise<Database> {
-    const opened: DataSource[] = [];
+    const opened: Connection[] = [];
     try {
       await mkdir(dirname(path), { recursive: true, mode: 0o700 });
       const held = await lock(`${path}.lock`);
       opened.push(held);
       const writer = await openWriter(path, migrations);
       opened.unshift(writer);
-      await migrate(writer);
+      await migrate(writer.source);
       return new Database(held, writer, await openReader(path));
     } catch (error) {
-      for (const source of opened) await source.destroy();
+      for (const connection of opened) await connection.close();
       throw new Error(whyNotOpened(path, error as Error), { cause: error });
     }
   }
@@ -50,7 +45,7 @@ export class Database {
    * would share the connection, and one's rollback would undo another's success.
    */
   write<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
-    return this.inTurn(async (sql) => {
+    return this.writer.inTurn(async (sql) => {
       await sql('BEGIN IMMEDIATE');
       try {
         const result = await work(sql);
@@ -66,36 +61,14 @@ export class Database {
 
   /** A write of one statement, which is atomic by itself and so saves the two trips of BEGIN and COMMIT. */
   writeOne<Row = never>(statement: string, parameters?: unknown[]): Promise<Row[]> {
-    return this.inTurn((sql) => sql<Row>(statement, parameters));
+    return this.writer.sql(statement, parameters);
   }
 
   async close(): Promise<void> {
-    await this.lastWrite;
-    await this.forgetCompiled();
-    await this.reader.close();
-    await this.writer.destroy();
-    await this.held.destroy();
-  }
-
-  private readonly writeSql: Sql = async <Row>(text: string, parameters: unknown[] = []) => {
-    let statement = this.compiled.get(text);
-    if (!statement) {
-      if (this.compiled.size >= MAX_COMPILED) await this.forgetCompiled();
-      this.compiled.set(text, (statement = await prepare(this.writer, text)));
-    }
-    return statement.run(parameters) as Promise<Row[]>;
-  };
-
-  private async forgetCompiled(): Promise<void> {
-    const statements = [...this.compiled.values()];
-    this.compiled.clear();
-    for (const statement of statements) await statement.finalize();
-  }
-
-  private inTurn<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
-    const result = this.lastWrite.then(() => work(this.writeSql));
-    this.lastWrite = result.catch(() => undefined);
-    return result;
+    // The writer's last turns may still read.
+    await this.writer.inTurn(() => this.reader.close());
+    await this.writer.close();
+    await this.held.close();
   }
 }
 

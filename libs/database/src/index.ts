@@ -1,4 +1,4 @@
 export { Database, type DatabaseOptions } from './database';
 export { Postgres, type Session } from './postgres';
-export type { Sql } from './sql';
-export { openReader, type Reader } from './sqlite';
+export type { Reader, Sql } from './sql';
+export { openReader } from './sqlite';

@@ -1,7 +1,6 @@
 import { DataSource, type DataSourceOptions, type MigrationInterface } from 'typeorm';
 import { migrate } from './migrate';
-import type { Sql } from './sql';
-import type { Reader } from './sqlite';
+import type { Reader, Sql } from './sql';
 
 const MIGRATION_LOCK = 0x6576_656e;
 const SILENCE_MS = 10_000;
@@ -25,14 +24,13 @@ function connect(
 ): Promise<DataSource> {
   // A lost link shows as a query that times out, and the server frees what a frozen client has locked.
   const all = [`idle_in_transaction_session_timeout=${SILENCE_MS}`, 'jit=off', ...settings];
-  const extra = {
-    keepAlive: true,
-    query_timeout: 60_000,
-    idleTimeoutMillis: 0,
-    options: all.map((it) => `-c ${it}`).join(' '),
-  };
+  // For pg, `options` in the URL would replace any given beside it.
+  const target = new URL(url);
+  const serverOptions = [...target.searchParams.getAll('options'), ...all.map((it) => `-c ${it}`)];
+  target.searchParams.set('options', serverOptions.join(' '));
+  const extra = { keepAlive: true, query_timeout: 60_000, idleTimeoutMillis: 0 };
   const options = {
-    url,
+    url: target.href,
     poolSize,
     migrations,
     extra,
@@ -43,16 +41,24 @@ function connect(
   return new DataSource({ type: 'postgres', ...options }).initialize();
 }
 
-function sqlOf(source: DataSource): Sql {
-  return async (statement, parameters) => {
-    const runner = source.createQueryRunner();
-    try {
-      return (await runner.query(statement, parameters, true)).records as never[];
-    } finally {
-      await runner.release();
-    }
-  };
+async function onConnection<Result>(source: DataSource, work: (sql: Sql) => Promise<Result>): Promise<Result> {
+  const runner = source.createQueryRunner();
+  const client = (await runner.connect()) as { end(): Promise<void> };
+  try {
+    return await work(async (text, parameters) => (await runner.query(text, parameters, true)).records as never[]);
+  } catch (error) {
+    // This also rolls back. After a timeout the pool would hand the stuck connection out again, and first.
+    void client.end();
+    throw error;
+  } finally {
+    await runner.release();
+  }
 }
+
+const sqlOf =
+  (source: DataSource): Sql =>
+  (text, parameters) =>
+    onConnection(source, (sql) => sql(text, parameters));
 
 /** A PostgreSQL 14 or later that several processes share. Every commit is synced, whatever the server's default. */
 export class Postgres {
@@ -90,9 +96,12 @@ export class Postgres {
   }
 
   write<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
-    return this.source.transaction(({ queryRunner }) =>
-      work(async (statement, parameters) => (await queryRunner!.query(statement, parameters, true)).records as never[]),
-    );
+    return onConnection(this.source, async (sql) => {
+      await sql('BEGIN');
+      const result = await work(sql);
+      await sql('COMMIT');
+      return result;
+    });
   }
 
   async session(): Promise<Session> {

@@ -25,7 +25,11 @@ class Rig {
 
   join(capacity) {
     const worker = new (class extends Worker {})(this.lanes.ofKey(`${this.kind}:a`).pool);
-    Object.assign(worker, { capacity, deliver: (lease) => this.deliveries.push(lease) });
+    const deliver = (lease) => {
+      if (!lease.isSent) this.dispatcher.sent(lease, this.now);
+      this.deliveries.push(lease);
+    };
+    Object.assign(worker, { capacity, deliver });
     this.dispatcher.join(worker);
     return worker;
   }

@@ -68,7 +68,8 @@ export class Dispatcher {
   leave(worker: Worker, crashed: boolean, now: number): void {
     const { workers } = worker.pool;
     if (workers.includes(worker)) workers.splice(workers.indexOf(worker), 1);
-    const leases = [...worker.leases];
+    for (const lease of worker.leases.values()) if (!lease.isSent) this.withdraw(lease);
+    const leases = worker.leases.values();
     const blamed = leases.length === 1 ? leases[0] : leases.find((lease) => lease.isSuspect);
     for (const lease of leases) {
       const { message } = lease;
@@ -92,6 +93,21 @@ export class Dispatcher {
       this.awake.delete(pool);
       while (this.dispatchOne(pool, now));
     }
+  }
+
+  /** A delivery that was stored first has left. The time until now is not the worker's. */
+  sent(lease: Lease, now: number): void {
+    lease.isSent = true;
+    lease.message.lane.unsent--;
+    this.extend(lease, now);
+  }
+
+  /** Puts a message that never left back in line. */
+  withdraw(lease: Lease): void {
+    this.end(lease);
+    lease.message.deliveries--;
+    this.offer(lease.message);
+    this.effects.changed(lease.message);
   }
 
   extend({ message }: Lease, now: number): void {
@@ -127,7 +143,7 @@ export class Dispatcher {
     this.retry(lease, reason, now);
   }
 
-  /** The message never left, so this costs it nothing. */
+  /** The message could not leave. It backs off, at no cost in attempts. */
   undeliverable(lease: Lease, now: number): void {
     lease.message.deliveries--;
     this.delay(lease, now + lease.message.lane.policy.firstMs);
@@ -168,7 +184,8 @@ export class Dispatcher {
       const worker = pool.choose(message, history?.failedOn, isSuspect);
       if (worker) {
         message.lane.pop();
-        this.begin({ message, worker, turn: ++this.turn, startedAt: now, isRecorded: false, isSent: false, isSuspect });
+        const isSent = !message.lane.isGated;
+        this.begin({ message, worker, turn: ++this.turn, startedAt: now, isRecorded: false, isSent, isSuspect });
         return true;
       }
       if (pool.activeLanes.size === 1 || pool.room === 0) return false;
@@ -200,8 +217,9 @@ export class Dispatcher {
     this.extend(lease, lease.startedAt);
     if (lane.isGated && id !== null) this.gates.hold(id, message.seq);
     lane.inFlight++;
+    if (!lease.isSent) lane.unsent++;
     lane.pace++;
-    worker.leases.add(lease);
+    worker.leases.set(message.seq, lease);
     worker.holdsSuspect ||= lease.isSuspect;
     worker.deliver(lease);
   }
@@ -210,7 +228,8 @@ export class Dispatcher {
     const { message, worker } = lease;
     message.lease = undefined;
     message.lane.inFlight--;
-    worker.leases.delete(lease);
+    if (!lease.isSent) message.lane.unsent--;
+    worker.leases.take(message.seq);
     if (lease.isSuspect) worker.holdsSuspect = false;
     this.wake(worker.pool);
   }

@@ -30,6 +30,8 @@ export class Lane {
   /** On their way into the store. */
   arriving = 0;
   inFlight = 0;
+  /** Those of `inFlight` that have a lease, but have not yet left. */
+  unsent = 0;
   /** In memory, behind another message with their id. */
   parked = 0;
   readyBytes = 0;
@@ -95,10 +97,15 @@ export class Lanes {
   /** Each service has workers of its own. The lanes of any other kind share theirs. */
   readonly pools = { flow: new Pool(), malformed: new Pool(), topic: new Pool(), publish: new Pool() };
 
+  private lastFound: Lane | undefined;
+
   constructor(private readonly policyOf: (kind: Kind, name: string) => Policy) {}
 
   find(kind: Kind, name: string): Lane | undefined {
-    return this.byKey.get(`${kind}:${name}`);
+    // Messages come in runs for one lane, and its key is then not built and hashed for each.
+    const { lastFound } = this;
+    if (lastFound?.name === name && lastFound.kind === kind) return lastFound;
+    return (this.lastFound = this.byKey.get(`${kind}:${name}`));
   }
 
   /** For a name from outside: `undefined` when it is new and there are too many. */
@@ -120,6 +127,7 @@ export class Lanes {
   /** Makes room for new names by dropping the lanes that hold nothing, once there are many. */
   prune(): void {
     if (this.byKey.size < MAX_LANES / 10) return;
+    this.lastFound = undefined;
     for (const lane of this.byKey.values()) {
       const { stored, pool } = lane;
       const messages = stored.open + stored.dead + stored.unheard + lane.arriving + lane.readyCount + lane.inFlight;

@@ -42,6 +42,10 @@ export class Message {
     readonly createdAt: number,
   ) {}
 
+  get timesSent(): number {
+    return this.deliveries - (this.lease?.isSent === false ? 1 : 0);
+  }
+
   get isFinished(): boolean {
     return this.state === 'replied' || this.state === 'done' || this.state === 'removed';
   }

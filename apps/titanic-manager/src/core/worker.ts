@@ -1,5 +1,6 @@
 import type { Lane } from './lane';
 import type { Message } from './message';
+import { SeqMap } from './seq-map';
 
 export interface Lease {
   message: Message;
@@ -9,7 +10,7 @@ export interface Lease {
   startedAt: number;
   /** Whether the store has been told. Most leases end before that is worth a write. */
   isRecorded: boolean;
-  /** False while a delivery that is stored first has not yet left. */
+  /** DigitalPy's deliveries are stored first, and until they have left this is false. */
   isSent: boolean;
   /** It was with a worker that died more than once, so no worker holds two of its kind. */
   isSuspect: boolean;
@@ -22,7 +23,7 @@ export abstract class Worker {
   /** It let a lease run out, and has not been heard from since. */
   isOverdue = false;
   holdsSuspect = false;
-  readonly leases = new Set<Lease>();
+  readonly leases = new SeqMap<Lease>();
 
   constructor(readonly pool: Pool) {}
 

@@ -17,7 +17,7 @@ import { RoutingWorkers } from './routing-workers';
 import { Subscribers } from './subscribers';
 
 const SUBSCRIBERS_RETURN_MS = 1000;
-const PUBLISH_RETRY_MS = 20;
+const TICK_MS = 20;
 const DRAIN_MS = 2000;
 const MIN_SEND_QUEUE = 256;
 
@@ -32,6 +32,7 @@ export class DigitalPyFace {
   private readonly publisher: Publisher;
   private readonly topics: DurableTopics;
   private readonly timers: NodeJS.Timeout[] = [];
+  private received = 0;
   private isClosing = false;
 
   constructor(
@@ -86,7 +87,7 @@ export class DigitalPyFace {
     void readAll(
       sockets.pull,
       (frames) => this.takeResult(frames),
-      () => broker.isSaturated || this.results.isSaturated,
+      () => this.isSaturated,
     );
     void readAll(sockets.pub, ([event]) => {
       this.subscribers.update(event!);
@@ -95,7 +96,8 @@ export class DigitalPyFace {
 
     this.timers.push(
       setTimeout(() => [this.publisher, this.topics].forEach((it) => dispatcher.join(it)), SUBSCRIBERS_RETURN_MS),
-      setInterval(() => this.publisher.retry(), PUBLISH_RETRY_MS),
+      setInterval(() => this.publisher.retry(), TICK_MS),
+      setInterval(() => this.workers.pace(), TICK_MS),
     );
     return endpoints;
   }
@@ -105,13 +107,15 @@ export class DigitalPyFace {
     const { intake, pull, pub } = this.sockets;
     const { dispatcher } = this.broker;
     this.isClosing = true;
-    this.workers.capacity = 0;
-    const inputs = [intake, pull, ...(this.subject ? [this.subject] : [])];
+    this.workers.stop();
     const deadline = performance.now() + DRAIN_MS;
-    for (let quiet = 0; quiet < 2 && performance.now() < deadline; await sleep(5)) {
-      quiet = inputs.some((socket) => socket.readable) ? 0 : quiet + 1;
+    // Asking a socket whether it is `readable` would swallow the signal that its pending receive waits for.
+    for (let quiet = 0; quiet < 3 && performance.now() < deadline;) {
+      const before = this.received;
+      await sleep(5);
+      quiet = this.received > before || this.isSaturated ? 0 : quiet + 1;
     }
-    for (const socket of inputs) socket.close();
+    for (const socket of [intake, pull, this.subject]) socket?.close();
     await Promise.race([this.results.drain(), sleep(DRAIN_MS, undefined, { ref: false })]);
 
     this.timers.forEach(clearTimeout);
@@ -121,9 +125,13 @@ export class DigitalPyFace {
     pub.close();
   }
 
+  private get isSaturated(): boolean {
+    return this.broker.isSaturated || this.results.isSaturated;
+  }
+
   private takeWork(socket: string, frames: Buffer[]): void {
     const { broker } = this;
-    if (this.isTooLarge(socket, frames)) return;
+    if (!this.admits(socket, frames)) return;
     const frame = frames.length === 1 ? frames[0]! : Buffer.concat(frames);
     const header = parseHeader(frame);
     const lane = header && frames.length === 1 ? broker.lanes.admit('flow', header.flow) : undefined;
@@ -144,12 +152,13 @@ export class DigitalPyFace {
 
   private takeResult(frames: Buffer[]): void {
     // The stock manager, too, publishes only the first frame.
-    if (!this.isTooLarge('pull', frames)) this.results.add(frames[0]!);
+    if (this.admits('pull', frames)) this.results.add(frames[0]!);
   }
 
-  private isTooLarge(socket: string, frames: Buffer[]): boolean {
+  private admits(socket: string, frames: Buffer[]): boolean {
+    this.received++;
     const isTooLarge = sizeOf(frames) > wire.MAX_MESSAGE_BYTES;
     if (isTooLarge) this.broker.malformed(socket, 'the message is over 16 MiB, and is dropped');
-    return isTooLarge;
+    return !isTooLarge;
   }
 }

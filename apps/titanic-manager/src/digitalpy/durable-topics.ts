@@ -27,10 +27,10 @@ export class DurableTopics extends Worker {
   private async publish(lease: Lease): Promise<void> {
     const { broker, subscribers } = this;
     const { message } = lease;
-    lease.isSent = subscribers.wouldHear(message.body) && (await subscribers.publish(message.body));
+    const hasLeft = subscribers.wouldHear(message.body) && (await subscribers.publish(message.body));
     if (message.lease !== lease) return;
-    if (!lease.isSent) return broker.dispatcher.undeliverable(lease, nowMs());
-    broker.dispatcher.extend(lease, nowMs());
+    if (!hasLeft) return broker.dispatcher.undeliverable(lease, nowMs());
+    broker.dispatcher.sent(lease, nowMs());
     broker.counters.published++;
     if (message.id !== null) return;
     broker.complete(message);

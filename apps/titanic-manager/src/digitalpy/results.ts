@@ -84,8 +84,7 @@ export class Results {
     const seq = this.broker.dispatcher.gates.holder(id);
     const message =
       this.holderOf(id) ?? stored.find((it) => (seq ? it.seq === seq : it.deliveries > 0 && !it.isFinished));
-    const hasLeft = message?.lease?.isSent !== false || message.deliveries > 1;
-    return hasLeft && !message?.isFinished ? message : undefined;
+    return message && message.timesSent > 0 && !message.isFinished ? message : undefined;
   }
 
   private take({ frame, header }: Arrival, stored?: Message[]): void {
@@ -113,8 +112,7 @@ export class Results {
     if (message.lane.kind === 'flow') {
       const ticket = this.workers.answered(message);
       const copies = ticket?.skipped.length ?? 0;
-      const unsent = message.lease?.isSent === false ? 1 : 0;
-      message.deliveries -= unsent;
+      message.deliveries = message.timesSent;
       this.trails.leave(
         message.id!,
         message.deliveries + copies,
@@ -123,6 +121,7 @@ export class Results {
       );
     }
     this.broker.complete(message, topic !== undefined && message.deliveries > 1 ? Buffer.from(topic) : NO_BYTES);
+    this.workers.fill();
     return message;
   }
 

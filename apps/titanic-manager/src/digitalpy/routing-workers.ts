@@ -1,17 +1,26 @@
 import type { Log } from '@evenkeel/logging';
+import Denque from 'denque';
 import { LRUCache } from 'lru-cache';
 import type { Push } from 'zeromq';
 import type { Broker } from '../broker';
 import { nowMs } from '../clock';
 import type { Message } from '../core/message';
+import { SeqMap } from '../core/seq-map';
 import { Worker, type Lease } from '../core/worker';
 import { Rotation, type Ticket } from './rotation';
+
+const MAX_AHEAD = 256;
 
 /** All the RoutingWorkers behind the PUSH socket, as one worker. */
 export class RoutingWorkers extends Worker {
   private readonly rotation = new Rotation();
-  /** Of each message's latest delivery. */
-  private readonly tickets = new Map<Lease, Ticket>();
+  /** Of the deliveries that are out. */
+  private tickets = new SeqMap<Ticket>();
+  /** Leases that are stored, and leave as soon as an answer makes room. Some may have ended meanwhile. */
+  private readonly next = new Denque<Lease>();
+  /** How many leases are stored ahead of `prefetch`, so that quick workers need not wait for the disk. */
+  private ahead = 0;
+  private answers = 0;
   private readonly timeouts = new LRUCache<number, Ticket>({ max: 10_000 });
   private connections = 0;
   private workers = 0;
@@ -19,7 +28,7 @@ export class RoutingWorkers extends Worker {
   constructor(
     private readonly socket: Push,
     private readonly broker: Broker,
-    private readonly prefetch: number,
+    private prefetch: number,
     /** Whether any of them is a stock worker, which an exception stops for good. */
     private readonly areFragile: () => boolean,
     private readonly log: Log,
@@ -37,14 +46,43 @@ export class RoutingWorkers extends Worker {
 
   /** The lease is stored first, so that after a crash we still know how many results may come. */
   deliver(lease: Lease): void {
-    this.broker.record(lease, () => this.push(lease));
+    this.broker.record(lease, () => {
+      this.next.push(lease);
+      this.fill();
+    });
+  }
+
+  /** Call it every few milliseconds. It keeps only so many leases ahead as will leave before the next call. */
+  pace(): void {
+    this.setCapacity(Math.min(MAX_AHEAD, this.answers >> 1));
+    this.answers = 0;
+    this.fill();
+    while (this.next.length > this.ahead) {
+      const lease = this.next.pop()!;
+      if (lease.message.lease === lease) this.broker.dispatcher.withdraw(lease);
+    }
+  }
+
+  /** Sends what there is room for. */
+  fill(): void {
+    while (this.tickets.size < this.workers * this.prefetch && this.next.length > 0) {
+      const lease = this.next.shift()!;
+      if (lease.message.lease === lease) this.push(lease);
+    }
+  }
+
+  /** Nothing more leaves. What is out can still be answered. */
+  stop(): void {
+    this.prefetch = 0;
+    this.setCapacity(0);
   }
 
   /** Call it before the message is completed. Returns the ticket of its last delivery, if that is known. */
-  answered({ lease, seq }: Message): Ticket | undefined {
-    const ticket = (lease && this.takeTicket(lease)) ?? this.timeouts.get(seq);
+  answered({ seq }: Message): Ticket | undefined {
+    const ticket = this.tickets.take(seq) ?? this.timeouts.get(seq);
     if (ticket) this.rotation.answered(ticket);
     this.isOverdue = false;
+    this.answers++;
     return ticket;
   }
 
@@ -54,7 +92,7 @@ export class RoutingWorkers extends Worker {
   }
 
   override timedOut(lease: Lease): string | undefined {
-    const ticket = this.takeTicket(lease);
+    const ticket = this.tickets.take(lease.message.seq);
     if (!ticket) return undefined;
     this.timeouts.set(ticket.seq, ticket);
     const mayHaveStoppedWorker = this.rotation.timedOut(ticket);
@@ -68,10 +106,10 @@ export class RoutingWorkers extends Worker {
     this.broker.dispatcher.leave(this, false, nowMs());
   }
 
-  private takeTicket(lease: Lease): Ticket | undefined {
-    const ticket = this.tickets.get(lease);
-    this.tickets.delete(lease);
-    return ticket;
+  private setCapacity(ahead: number): void {
+    const capacity = this.workers * this.prefetch + (this.ahead = this.prefetch > 0 ? ahead : 0);
+    if (capacity > this.capacity) this.broker.dispatcher.wake(this.pool);
+    this.capacity = capacity;
   }
 
   private push(lease: Lease): void {
@@ -83,11 +121,9 @@ export class RoutingWorkers extends Worker {
     // A send that fails all the same is a delivery that times out.
     for (let copies = ticket.skipped.length; copies >= 0; copies--)
       this.socket.send(message.body).catch(() => undefined);
-    lease.isSent = true;
-    // The time that the store took is not the worker's.
-    broker.dispatcher.extend(lease, nowMs());
+    broker.dispatcher.sent(lease, nowMs());
     broker.delivering(message);
-    if (message.id !== null) return void this.tickets.set(lease, ticket);
+    if (message.id !== null) return void this.tickets.set(message.seq, ticket);
     broker.complete(message);
     broker.write({ change: message });
   }
@@ -98,11 +134,10 @@ export class RoutingWorkers extends Worker {
     this.log.info(workers > this.workers ? 'worker connected' : 'worker disconnected', { socket: 'dispatch', workers });
     if (this.workers === 0) dispatcher.join(this);
     this.workers = workers;
-    this.capacity = workers * this.prefetch;
+    this.setCapacity(0);
     this.rotation.resize(workers);
-    dispatcher.wake(this.pool);
     if (workers > 0) return;
-    this.tickets.clear();
+    this.tickets = new SeqMap();
     dispatcher.leave(this, true, nowMs());
   }
 }

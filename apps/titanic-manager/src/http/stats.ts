@@ -15,9 +15,9 @@ export interface Gauges {
 
 export function gaugesOf(lanes: Lane[]): Gauges {
   const gauges = { pending: 0, inFlight: 0, dead: 0 };
-  for (const { stored, inFlight } of lanes) {
-    gauges.pending += Math.max(0, stored.open - inFlight);
-    gauges.inFlight += inFlight;
+  for (const { stored, inFlight, unsent } of lanes) {
+    gauges.pending += Math.max(0, stored.open - inFlight + unsent);
+    gauges.inFlight += inFlight - unsent;
     gauges.dead += stored.dead;
   }
   return gauges;

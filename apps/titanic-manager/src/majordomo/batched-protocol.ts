@@ -59,8 +59,8 @@ export class BatchedProtocol {
     while (records.more) {
       submissions.push({
         id: records.text(),
-        service: records.text(),
-        keepsReply: records.text() !== 'send',
+        service: records.word(),
+        keepsReply: records.word() !== 'send',
         body: records.bytes(),
       });
     }

@@ -4,6 +4,8 @@ import type { Broker } from '../broker';
 import { outcomeOf, type Requests } from '../requests';
 import type { PlainRequests } from './plain-requests';
 
+const OK = Buffer.from('200');
+
 type Answer = (...frames: wire.Field[]) => void;
 
 /** What MDP clients ask for: MMI (ZeroMQ RFC 8), Titanic (RFC 9), or a service. Status frames hold only the code. */
@@ -45,7 +47,7 @@ export class ClientProtocol {
     this.requests.submit(
       [{ id, service: service?.toString() ?? '', body: wire.pack(frames), keepsReply: true }],
       ([receipt]) => {
-        if (typeof receipt !== 'object') return answer('200', id);
+        if (typeof receipt !== 'object') return answer(OK, Buffer.from(id));
         if (receipt.kind === 'invalid') this.broker.malformed('broker', receipt.detail);
         answer(receipt.kind === 'invalid' ? '400' : '500', receipt.detail);
       },

@@ -45,14 +45,16 @@ export class MajordomoFace {
     curve: CurveOptions | undefined,
     private readonly log: Log,
   ) {
-    this.socket = new NotifyingRouter({ ...BOUND, ...curve, ...NEVER_BLOCKS, sendHighWaterMark: 100_000 });
+    // Without `handover`, a peer that names itself and connects anew before its old connection has ended is never heard.
+    const options = { sendHighWaterMark: 100_000, handover: true };
+    this.socket = new NotifyingRouter({ ...BOUND, ...curve, ...NEVER_BLOCKS, ...options });
     this.socket.notifyOfDisconnects();
     this.plainRequests = new PlainRequests(broker);
     this.watchers = new Watchers(requests, broker.store);
     this.workforce = new Workforce(broker, this.plainRequests, settings.heartbeatMs, log);
     this.clients = new ClientProtocol(broker, requests, this.plainRequests);
     this.batched = new BatchedProtocol(requests, this.workforce, this.watchers);
-    broker.onOutcome = (message) => this.watchers.ended(message);
+    broker.outcomeListeners.push((message) => this.watchers.ended(message));
   }
 
   /** Returns the endpoint that it has bound. */
@@ -123,9 +125,11 @@ export class MajordomoFace {
 
     // A worker from before a restart is told to start afresh, but its reply counts.
     if (!workforce.hear(peer)) peer.command(DISCONNECT);
-    return code === REPLY
-      ? workforce.reply(peer, first!.toString('latin1'), wire.pack(body))
-      : void workforce.beat(peer);
+    if (code === HEARTBEAT) return void workforce.beat(peer);
+    const problem = workforce.reply(peer, first!.toString('latin1'), wire.pack(body));
+    // It takes one request at a time, and so is idle until it has the next.
+    this.broker.advance();
+    return problem;
   }
 
   private forget(key: string, peer: Peer): void {

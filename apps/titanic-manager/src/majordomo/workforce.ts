@@ -59,7 +59,7 @@ export class Workforce {
     const worker = this.workers.get(peer);
     if (!(worker instanceof PlainWorker)) return;
     worker.hasBeaten = true;
-    for (const lease of worker.leases) this.broker.dispatcher.extend(lease, nowMs());
+    for (const lease of worker.leases.values()) this.broker.dispatcher.extend(lease, nowMs());
   }
 
   /** It counts from anybody and at any time, even after a restart. The first one wins. */

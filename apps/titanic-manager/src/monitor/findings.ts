@@ -7,7 +7,7 @@ export interface Findings {
   retriesAreDue: boolean;
   rowsHaveExpired: boolean;
   /** The lanes with waiting rows, which another manager may have put there. */
-  waiting: string[];
+  waiting: { lane: string }[];
 }
 
 /** Hops from lane to lane in the index, so its cost does not grow with the backlog. */
@@ -22,7 +22,7 @@ const WAITING_LANES = `
 export async function inspect(sql: Sql, now: number, isShared: boolean): Promise<Findings> {
   const due = (finding: string, states: string, limit: number): string => `
     SELECT '${finding}' AS finding, seq FROM (
-      SELECT seq FROM message WHERE ${states} AND due_at <= ${now} ORDER BY state, due_at LIMIT ${limit}
+      SELECT seq FROM message WHERE ${states} AND due_at <= $1 ORDER BY state, due_at LIMIT ${limit}
     ) AS due`;
   const rows = await sql<{ finding: string; seq: number }>(
     [
@@ -30,11 +30,12 @@ export async function inspect(sql: Sql, now: number, isShared: boolean): Promise
       due('retry', inStates('delayed'), 1),
       due('expired', EXPIRING, 1),
     ].join(' UNION ALL '),
+    [now],
   );
   return {
     overdue: rows.filter(({ finding }) => finding === 'overdue').map(({ seq }) => seq),
     retriesAreDue: rows.some(({ finding }) => finding === 'retry'),
     rowsHaveExpired: rows.some(({ finding }) => finding === 'expired'),
-    waiting: isShared ? (await sql<{ lane: string }>(WAITING_LANES)).map(({ lane }) => lane) : [],
+    waiting: isShared ? await sql(WAITING_LANES) : [],
   };
 }

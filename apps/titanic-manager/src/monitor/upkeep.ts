@@ -37,16 +37,13 @@ export class Upkeep {
     const timedOut: Lease[] = [];
     for (const seq of overdue) {
       const lease = broker.backlog.resident.get(seq)?.lease;
-      if (lease && lease.message.dueAt <= now) timedOut.push(lease);
+      if (!lease?.isSent) continue;
+      if (lease.message.dueAt <= now) timedOut.push(lease);
       // It was extended since it was recorded.
-      else if (lease && broker.journal.failure === undefined) broker.record(lease);
+      else if (broker.journal.failure === undefined) broker.record(lease);
     }
     broker.dispatcher.timeOut(timedOut, now);
-    if (waiting.length > 0)
-      broker.requeued(
-        waiting.map((lane) => ({ lane })),
-        'newer',
-      );
+    if (waiting.length > 0) broker.requeued(waiting, 'newer');
     if (retriesAreDue) this.once('promote', () => this.promote());
     if (rowsHaveExpired) this.once('expire', () => this.expire());
   }
@@ -75,12 +72,11 @@ export class Upkeep {
     const mayBeDisowned = broker.store.isShared && broker.journal.failure === undefined;
     const disowned: Lease[] = [];
     for (const { leases } of workers) {
-      for (const lease of leases) {
-        const { seq, dueAt, lane } = lease.message;
+      for (const lease of leases.values()) {
+        const { seq, dueAt } = lease.message;
         if (seq < 0) continue;
         if (!lease.isRecorded && now - lease.startedAt >= this.tickMs) broker.record(lease);
-        else if (mayBeDisowned && now - dueAt > DISOWNED_AFTER_MS && (lease.isSent || !lane.isGated))
-          disowned.push(lease);
+        else if (mayBeDisowned && lease.isSent && now - dueAt > DISOWNED_AFTER_MS) disowned.push(lease);
       }
     }
     broker.dispatcher.timeOut(disowned, now);

@@ -1,5 +1,6 @@
 import type { Lane, Lanes } from '../core/lane';
-import { Message, NO_BYTES, type State } from '../core/message';
+import { Message, type State } from '../core/message';
+import { SeqMap } from '../core/seq-map';
 import type { Claim, Row, Store } from './store';
 
 /** What the lanes of one pool keep in memory together, besides what their workers hold. */
@@ -28,7 +29,7 @@ export interface BacklogEvents {
 /** Keeps the front of each lane in memory and the rest in the store, and counts both. */
 export class Backlog {
   /** The messages in memory, by `seq`. Where there is one, it is newer than its row. */
-  readonly resident = new Map<number, Message>();
+  readonly resident = new SeqMap<Message>();
   /** The unfinished messages, those that are arriving included. Frames that need no acknowledgement do not count. */
   size = 0;
 
@@ -77,7 +78,7 @@ export class Backlog {
   }
 
   messageOf(row: Row): Message {
-    const message = new Message(this.lanes.ofKey(row.lane), row.id, row.digest, row.body ?? NO_BYTES, row.createdAt);
+    const message = new Message(this.lanes.ofKey(row.lane), row.id, row.digest, row.body, row.createdAt);
     message.seq = message.rank = row.seq;
     message.state = message.storedState = row.state;
     message.failures = row.failures;
@@ -142,7 +143,7 @@ export class Backlog {
 
   private changed(message: Message, state: State): void {
     if (state === message.state && !isInPlay(state) && this.resident.get(message.seq) === message)
-      this.resident.delete(message.seq);
+      this.resident.take(message.seq);
     if (state === 'waiting') this.markBehind(message.lane, 'older');
     this.record(message, state);
   }
@@ -164,7 +165,7 @@ export class Backlog {
     } else if (rows.some(({ seq }) => seq > lane.newestRank)) {
       lane.behind = 'newer';
     }
-    for (const row of rows) if (!this.resident.has(row.seq)) this.load(this.messageOf(row));
+    for (const row of rows) if (!this.resident.get(row.seq)) this.load(this.messageOf(row));
   }
 
   private record(message: Message, state: State): void {

@@ -4,6 +4,7 @@ import type { Message } from '../core/message';
 
 const RETRY_MS = 250;
 const MESSAGE_OVERHEAD_BYTES = 1024;
+const SHARED_CHANGES = 64;
 const COMMIT_BYTES = 8 * 1024 * 1024;
 
 /** What goes into one commit together. */
@@ -16,11 +17,14 @@ export interface Write {
 }
 
 interface Entry extends Write {
+  /** Small changes that nobody waits for. They share an entry, which is weighed as if it were full. */
+  changes?: Message[];
   /** Runs after its group's commit, and before the next. */
   task?: () => Promise<void>;
 }
 
-function weigh({ inserts = [], change }: Write): number {
+function weigh({ inserts = [], change, changes }: Entry): number {
+  if (changes) return SHARED_CHANGES * MESSAGE_OVERHEAD_BYTES;
   const changeBytes = MESSAGE_OVERHEAD_BYTES + (change?.isFinished ? change.body.length : 0);
   return inserts.reduce((sum, { body }) => sum + MESSAGE_OVERHEAD_BYTES + body.length, change ? changeBytes : 0);
 }
@@ -31,7 +35,8 @@ export class Journal {
   failure: string | undefined;
 
   private readonly batcher = new Batcher<Entry>((entries) => this.step(entries), { maxWeight: COMMIT_BYTES, weigh });
-  private unsaved: Write[] = [];
+  private shared: Message[] | undefined;
+  private unsaved: Entry[] = [];
   private unsavedBytes = 0;
   private retry: NodeJS.Timeout | undefined;
 
@@ -46,7 +51,10 @@ export class Journal {
   }
 
   write(write: Write): void {
-    void this.batcher.add(write);
+    const { inserts, change, committed } = write;
+    if (!change || inserts || committed || change.body.length > MESSAGE_OVERHEAD_BYTES) void this.batcher.add(write);
+    else if (this.shared && this.shared.length < SHARED_CHANGES) this.shared.push(change);
+    else void this.batcher.add({ changes: (this.shared = [change]) });
   }
 
   /** Runs a task between two commits, so that what it reads is still true when it resolves. */
@@ -62,11 +70,13 @@ export class Journal {
   }
 
   private async step(entries: Entry[]): Promise<void> {
+    this.shared = undefined;
     const writes = this.unsaved.concat(entries);
     const inserts: Message[] = [];
     const changes = new Set<Message>();
     for (const write of writes) {
       for (const message of write.inserts ?? []) inserts.push(message);
+      for (const message of write.changes ?? []) changes.add(message);
       if (write.change) changes.add(write.change);
     }
     const error = await this.commit(inserts, [...changes]).catch((thrown: unknown) => messageOf(thrown));
@@ -81,10 +91,10 @@ export class Journal {
     for (const write of writes) write.committed?.();
   }
 
-  private fail(writes: Write[], error: string): void {
+  private fail(writes: Entry[], error: string): void {
     this.log.error('the store failed', { error });
     this.failure = `the store failed: ${error}`;
-    this.unsaved = writes.filter((write) => !write.refused && (write.inserts ?? write.change ?? write.committed));
+    this.unsaved = writes.filter((it) => !it.refused && (it.inserts ?? it.change ?? it.changes ?? it.committed));
     this.unsavedBytes = this.unsaved.reduce((sum, write) => sum + weigh(write), 0);
     for (const write of writes) write.refused?.(this.failure);
     clearTimeout(this.retry);

@@ -8,6 +8,9 @@ import { Store, type Committed } from './store';
 const OWNER_LOCKS = 0x7469_7401;
 const LEADER_LOCK = 0x7469_7402;
 
+const inRuns = (parameter: string): string => `seq = ANY (ARRAY(
+  SELECT generate_series((value -> 0)::bigint, (value -> 1)::bigint) FROM jsonb_array_elements(${parameter})))`;
+
 /**
  * A manager holds an advisory lock on its owner number for as long as it lives, and PostgreSQL lets that go when it
  * dies. The others then free its rows.
@@ -16,6 +19,7 @@ export class PostgresStore extends Store {
   readonly isShared = true;
   protected owner = 0;
   protected readonly skipLocked = 'FOR UPDATE SKIP LOCKED';
+  protected readonly noBytes = `''::bytea`;
   protected readonly isOrphan = `owner NOT IN (
     SELECT objid::bigint FROM pg_locks WHERE locktype = 'advisory' AND classid = ${OWNER_LOCKS} AND granted
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))`;
@@ -65,15 +69,21 @@ export class PostgresStore extends Store {
     return `jsonb_array_elements(${parameter}) WITH ORDINALITY AS element (value, place)`;
   }
 
+  protected ofBody(expression: string): string {
+    return expression;
+  }
+
   protected async apply(sql: Sql, parameters: CommitParameters, inserts: number): Promise<Committed['seqs']> {
     const { insert, update, acknowledge, remove } = commitStatements({
       owner: this.owner,
-      seq: '(SELECT seqs FROM drawn)[place]',
-      inserts: this.elements('$1'),
-      updates: this.elements('$2'),
-      bodies: '$4::bytea',
-      isRemoved: this.among('seq', '$3'),
-      isDone: this.among('seq', '$5'),
+      elements: (array) => this.elements(array),
+      firstElement: 'value -> 0',
+      seq: '(SELECT seqs FROM drawn)[run.start + place]',
+      inserts: '$1',
+      updates: '$2',
+      isDone: inRuns('$3'),
+      isRemoved: inRuns('$4'),
+      bodies: '$5::bytea',
       doneDueAt: '$6',
     });
     const [row] = await sql<{ seqs: number[]; added: number[] | null }>(

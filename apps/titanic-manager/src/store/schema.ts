@@ -5,7 +5,7 @@ export class CreateMessages1798761600000 implements MigrationInterface {
 
   async up(runner: QueryRunner): Promise<void> {
     const isPostgres = runner.connection.options.type === 'postgres';
-    // In SQLite only INTEGER makes the key the row's own number. The body is last, so reading the rest skips it.
+    // In SQLite only INTEGER makes the key the row's own number.
     await runner.query(`
       CREATE TABLE message (
         seq ${isPostgres ? 'bigserial' : 'INTEGER'} PRIMARY KEY,
@@ -19,9 +19,16 @@ export class CreateMessages1798761600000 implements MigrationInterface {
         deliveries integer NOT NULL DEFAULT 0,
         created_at bigint NOT NULL,
         due_at bigint NOT NULL,
-        reason text,
-        body ${isPostgres ? 'bytea' : 'blob'} NOT NULL
+        reason text
+        ${isPostgres ? ', body bytea NOT NULL' : ''}
       )`);
+    if (!isPostgres) {
+      // SQLite writes a whole row again for any change, and does not give back the room of one that shrinks.
+      await runner.query('CREATE TABLE content (seq INTEGER PRIMARY KEY, body blob NOT NULL)');
+      await runner.query(
+        'CREATE TRIGGER drop_content AFTER DELETE ON message BEGIN DELETE FROM content WHERE seq = old.seq; END',
+      );
+    }
     for (const index of [
       'UNIQUE INDEX message_id ON message (id, digest) WHERE id IS NOT NULL',
       `INDEX message_waiting ON message (lane, seq) WHERE state = 'waiting'`,
@@ -34,6 +41,7 @@ export class CreateMessages1798761600000 implements MigrationInterface {
 
   async down(runner: QueryRunner): Promise<void> {
     await runner.query('DROP TABLE message');
+    await runner.query('DROP TABLE IF EXISTS content');
   }
 }
 

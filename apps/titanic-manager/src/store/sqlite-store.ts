@@ -1,5 +1,5 @@
 import { Database, type Sql } from '@evenkeel/database';
-import { commitStatements, type CommitParameters } from './commit';
+import { bodyIn, commitStatements, insertedRows, mayUpdate, type CommitParameters, type CommitTerms } from './commit';
 import { migrations } from './schema';
 import { Store, type Committed } from './store';
 
@@ -11,13 +11,14 @@ const numbered =
 
 /** One row of text comes back, since an object for each message would cost as much as storing it. */
 const APPLY = `
-  INSERT INTO commits VALUES (?1, ?2, ?3, ?4, ?5, ?6, CAST(?7 AS integer))
+  INSERT INTO commits VALUES (jsonb(?1), jsonb(?2), jsonb(?3), jsonb(?4), ?5, ?6, CAST(?7 AS integer), ?8)
   RETURNING (SELECT json_group_array(seq - ?7) FROM message WHERE seq >= ?7) AS added`;
 
 export class SqliteStore extends Store {
   readonly isShared = false;
   protected readonly owner = 0;
   protected readonly skipLocked = '';
+  protected readonly noBytes = `x''`;
   protected readonly isOrphan = 'true';
 
   private constructor(
@@ -60,32 +61,65 @@ export class SqliteStore extends Store {
     return `jsonb_each(${parameter})`;
   }
 
+  protected ofBody(expression: string): string {
+    return `(SELECT ${expression} FROM content WHERE content.seq = message.seq)`;
+  }
+
   protected async apply(sql: Sql, parameters: CommitParameters, inserts: number): Promise<Committed['seqs']> {
     const first = this.nextSeq;
     this.nextSeq += inserts;
-    const [row] = await sql<{ added: string }>(APPLY, [...parameters, first]);
+    const [row] = await sql<{ added: string }>(APPLY, [...parameters, first, inserts]);
     const seqs = new Array<number | undefined>(inserts).fill(undefined);
     for (const index of JSON.parse(row!.added) as number[]) seqs[index] = first + index;
     return seqs;
   }
 
-  /** Each statement waits twice for a busy event loop. A trigger on a view lets one do the work of five. */
+  /**
+   * Each statement waits twice for a busy event loop. Triggers on a view let one do a whole commit, and skip the parts
+   * with nothing to do. Those touch different rows, so their order does not matter.
+   */
   private async createCommitView(): Promise<void> {
-    const { insert, update, acknowledge, remove } = commitStatements({
+    const isInRun = 'seq BETWEEN new.first AND new.last';
+    const terms: CommitTerms = {
       owner: this.owner,
-      seq: 'new.first_seq + key',
-      inserts: this.elements('new.inserts'),
-      updates: this.elements('new.updates'),
-      bodies: 'new.bodies',
-      isRemoved: this.among('seq', 'new.removed'),
-      isDone: this.among('seq', 'new.done'),
+      elements: (array) => this.elements(array),
+      firstElement: `jsonb_extract(value, '$[0]')`,
+      seq: 'new.first_seq + run.start + key',
+      inserts: 'new.inserts',
+      updates: 'new.updates',
+      isDone: isInRun,
+      isRemoved: isInRun,
       doneDueAt: 'new.due',
-    });
-    await this.database.writeOne(
-      'CREATE TEMP VIEW commits (inserts, updates, removed, bodies, done, due, first_seq) AS VALUES (0, 0, 0, 0, 0, 0, 0)',
-    );
-    await this.database.writeOne(
-      `CREATE TEMP TRIGGER apply INSTEAD OF INSERT ON commits BEGIN ${insert}; ${update}; ${acknowledge}; ${remove}; END`,
-    );
+    };
+    const { insert, update, acknowledge, remove } = commitStatements(terms);
+    const body = bodyIn('new.bodies');
+    const eachRun = (part: string): string =>
+      `INSERT INTO ${part}_runs SELECT value ->> 0, value ->> 1, new.due FROM ${this.elements(`new.${part}`)}`;
+    const parts = {
+      inserts: `${insert};
+        INSERT INTO content SELECT ${terms.seq}, ${body} FROM ${insertedRows(terms)}
+        WHERE changes() = new.count OR EXISTS (SELECT 1 FROM message WHERE seq = ${terms.seq})`,
+      updates: `
+        REPLACE INTO content SELECT seq, ${body} FROM ${this.elements(terms.updates)} CROSS JOIN message
+        WHERE value ->> 0 IS NOT NULL AND ${mayUpdate(terms)};
+        ${update}`,
+      done: eachRun('done'),
+      removed: eachRun('removed'),
+    };
+    const view = (name: string, columns: string): string =>
+      `VIEW ${name} (${columns}) AS VALUES (${columns.replace(/\w+/g, '0')})`;
+    for (const definition of [
+      view('done_runs', 'first, last, due'),
+      view('removed_runs', 'first, last, due'),
+      view('commits', 'inserts, updates, done, removed, bodies, due, first_seq, count'),
+      `TRIGGER done_run INSTEAD OF INSERT ON done_runs BEGIN DELETE FROM content WHERE ${isInRun}; ${acknowledge}; END`,
+      `TRIGGER removed_run INSTEAD OF INSERT ON removed_runs BEGIN ${remove}; END`,
+      ...Object.entries(parts).map(
+        ([part, statements]) =>
+          `TRIGGER ${part} INSTEAD OF INSERT ON commits WHEN new.${part} <> jsonb('[]') BEGIN ${statements}; END`,
+      ),
+    ]) {
+      await this.database.writeOne(`CREATE TEMP ${definition}`);
+    }
   }
 }

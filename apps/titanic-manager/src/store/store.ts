@@ -66,11 +66,6 @@ export interface Connection {
   write<Result>(work: (sql: Sql) => Promise<Result>, isOneStatement: boolean): Promise<Result>;
 }
 
-const columns = (bodyBytes = Infinity): string => `
-  seq, lane, id, digest, keeps_reply AS "keepsReply", state, failures, deliveries, created_at AS "createdAt",
-  due_at AS "dueAt", reason, length(body) AS size,
-  ${bodyBytes === Infinity ? 'body' : bodyBytes > 0 ? `substr(body, 1, ${bodyBytes}) AS body` : 'NULL AS body'}`;
-
 /** Every statement that SQLite and PostgreSQL have in common. Call one writing method at a time. */
 export abstract class Store {
   /** Whether other managers use it too. */
@@ -78,6 +73,7 @@ export abstract class Store {
   /** Marks the rows that this manager holds. */
   protected abstract readonly owner: number;
   protected abstract readonly skipLocked: string;
+  protected abstract readonly noBytes: string;
   /** The condition on a row that its owner has died. */
   protected abstract readonly isOrphan: string;
 
@@ -90,6 +86,8 @@ export abstract class Store {
   protected abstract among(column: string, parameter: string): string;
   /** A table that lists the JSON array of a parameter in a column named `value`. */
   protected abstract elements(parameter: string): string;
+  /** An expression over the `body` of the `message` row at hand. */
+  protected abstract ofBody(expression: string): string;
   /** Runs the `commitStatements` as one statement. */
   protected abstract apply(sql: Sql, parameters: CommitParameters, inserts: number): Promise<Committed['seqs']>;
 
@@ -108,7 +106,7 @@ export abstract class Store {
   /** The rows with these ids or seqs, oldest first. */
   find(column: 'id' | 'seq', values: (string | number)[], bodyBytes: number): Promise<Row[]> {
     return this.connection.read(
-      `SELECT ${columns(bodyBytes)} FROM message WHERE ${this.among(column, '$1')} AND id IS NOT NULL ORDER BY seq`,
+      `SELECT ${this.columns(bodyBytes)} FROM message WHERE ${this.among(column, '$1')} AND id IS NOT NULL ORDER BY seq`,
       [JSON.stringify(values)],
     );
   }
@@ -170,7 +168,7 @@ export abstract class Store {
   list(state: SetAside, filter: Filter, after: number, limit: number, bodyBytes: number): Promise<Row[]> {
     const [condition, parameters] = this.matching(state, filter, after);
     return this.connection.read(
-      `SELECT ${columns(bodyBytes)} FROM message WHERE ${condition} ORDER BY seq LIMIT ${limit}`,
+      `SELECT ${this.columns(bodyBytes)} FROM message WHERE ${condition} ORDER BY seq LIMIT ${limit}`,
       parameters,
     );
   }
@@ -192,13 +190,21 @@ export abstract class Store {
     return this.connection.writeOne(`${statement} RETURNING seq, lane`, parameters);
   }
 
+  private columns(bodyBytes = Infinity): string {
+    const body = this.ofBody(bodyBytes === Infinity ? 'body' : `substr(body, 1, ${bodyBytes})`);
+    return `
+      seq, lane, id, digest, keeps_reply AS "keepsReply", state, failures, deliveries, created_at AS "createdAt",
+      due_at AS "dueAt", reason, coalesce(${this.ofBody('length(body)')}, 0) AS size,
+      coalesce(${bodyBytes > 0 ? body : 'NULL'}, ${this.noBytes}) AS body`;
+  }
+
   private matching(state: SetAside, { lanes, ids, seq, prefix }: Filter, after: number): [string, unknown[]] {
     const parameters: unknown[] = [after];
     const conditions = [`state = '${state}' AND seq > $1`];
     if (lanes) conditions.push(this.among('lane', `$${parameters.push(JSON.stringify(lanes))}`));
     if (ids) conditions.push(this.among('id', `$${parameters.push(JSON.stringify(ids))}`));
     if (seq) conditions.push(`seq = $${parameters.push(seq)}`);
-    if (prefix) conditions.push(`substr(body, 1, ${prefix.length}) = $${parameters.push(prefix)}`);
+    if (prefix) conditions.push(`${this.ofBody(`substr(body, 1, ${prefix.length})`)} = $${parameters.push(prefix)}`);
     return [conditions.join(' AND '), parameters];
   }
 
@@ -209,13 +215,13 @@ export abstract class Store {
   private claimStatement(): string {
     return `
       WITH oldest AS MATERIALIZED (
-        SELECT seq, length(body) AS size FROM message WHERE state = 'waiting' AND lane = $1
+        SELECT seq, ${this.ofBody('length(body)')} AS size FROM message WHERE state = 'waiting' AND lane = $1
         ORDER BY seq LIMIT $2 ${this.skipLocked}
       )
       UPDATE message SET state = 'held', owner = ${this.owner}
       WHERE seq IN (
         SELECT seq FROM (SELECT seq, sum(size) OVER (ORDER BY seq) - size AS ahead FROM oldest) AS sized WHERE ahead < $3
       )
-      RETURNING ${columns()}`;
+      RETURNING ${this.columns()}`;
   }
 }

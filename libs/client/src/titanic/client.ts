@@ -143,8 +143,9 @@ export class TitanicClient {
 
   private receive(command: Command, records: Fields): void {
     while (records.more) {
-      const [id, status] = [records.text(), records.text()];
-      if (command === 'STORED') this.stored(id, status, records.text());
+      const id = records.text();
+      const status = records.word();
+      if (command === 'STORED') this.stored(id, status, records.word());
       else this.answered(id, status, records.bytes());
     }
   }
@@ -188,9 +189,14 @@ export class TitanicClient {
 
   /** Drops the calls under this id for which `end` returns true. */
   private settle(id: string, end: (call: Call) => boolean): void {
-    const left = this.calls.get(id)?.filter((call) => !end(call));
-    if (left?.length) this.calls.set(id, left);
-    else this.calls.delete(id);
+    const calls = this.calls.get(id) ?? [];
+    // In place: the map's old tables linger until a full garbage collection, and would keep these calls' bodies alive.
+    for (let index = calls.length - 1; index >= 0; index--) {
+      if (!end(calls[index]!)) continue;
+      calls[index] = calls.at(-1)!;
+      calls.pop();
+    }
+    if (calls.length === 0) this.calls.delete(id);
   }
 }
 

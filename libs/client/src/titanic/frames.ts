@@ -11,6 +11,7 @@ export const MAX_PREFETCH = 4096;
 const MAX_BATCH_RECORDS = 256;
 const MAX_BATCH_BYTES = 1024 * 1024;
 const LENGTH_BYTES = 4;
+const MAX_WORDS = 4;
 
 /** Each command's frame holds any number of records, each of these fields. */
 export const RECORDS = {
@@ -64,6 +65,7 @@ export function pack(fields: readonly Field[]): Buffer {
 /** Reads the fields of a packed frame in turn. One that is cut short yields as much as there is. */
 export class Fields {
   private at = 0;
+  private readonly words: string[] = [];
 
   constructor(private readonly packed: Buffer) {}
 
@@ -73,6 +75,20 @@ export class Fields {
 
   text(): string {
     return this.packed.toString('utf8', this.advance(), this.at);
+  }
+
+  /** Text that is mostly the same from record to record. Comparing a few bytes costs less than decoding them. */
+  word(): string {
+    const { packed, words } = this;
+    const start = this.advance();
+    for (const word of words) {
+      let same = 0;
+      while (same < word.length && packed[start + same] === word.charCodeAt(same)) same++;
+      if (same === word.length && start + same === this.at) return word;
+    }
+    const word = packed.toString('utf8', start, this.at);
+    if (words.length < MAX_WORDS && /^[ -~]*$/.test(word)) words.push(word);
+    return word;
   }
 
   /** A view, not a copy. */
@@ -122,6 +138,7 @@ export const ID_RULE = 'an id is 1 to 128 ASCII characters with no spaces';
 
 /** An id as it is stored, or `undefined` if it is none. Peers write ids of 32 hex digits in either case. */
 export function canonicalId(id: string): string | undefined {
+  if (/^[\da-f]{32}$/.test(id)) return id;
   if (/^[\da-f]{32}$/i.test(id)) return id.toLowerCase();
   return /^[\x21-\x7e]{1,128}$/.test(id) ? id : undefined;
 }

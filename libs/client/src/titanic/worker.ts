@@ -93,8 +93,10 @@ export class TitanicWorker {
   private receive(records: Fields, link: Link): void {
     const extendedAtMs = performance.now();
     while (records.more && this.prefetch > 0) {
-      const [token, id] = [records.text(), records.text()];
-      const [attempt, leaseMs] = [Number(records.text()), Number(records.text())];
+      const token = records.text();
+      const id = records.text();
+      const attempt = Number(records.word());
+      const leaseMs = Number(records.word());
       const frames = unpack(records.bytes());
       const job = { id, attempt, body: frames[0] ?? NOTHING, frames };
       this.waiting.push({ link, token, job, leaseMs, extendedAtMs, startedAtMs: 0 });
