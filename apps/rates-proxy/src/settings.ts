@@ -3,13 +3,13 @@ import {
   duration,
   group,
   integer,
+  list,
   option,
+  text,
   timeout,
   toggle,
+  token,
   url,
-  valueType,
-  list,
-  text,
   type Command,
   type SettingsOf,
 } from '@evenkeel/config';
@@ -25,16 +25,15 @@ const PROVIDERS = { 'one-frame': oneFrame, 'open-exchange-rates': openExchangeRa
 const DEFAULT_CURRENCIES = ['AUD', 'CAD', 'CHF', 'EUR', 'GBP', 'JPY', 'NZD', 'SGD', 'USD'];
 
 const providerName = choice(Object.keys(PROVIDERS) as (keyof typeof PROVIDERS)[]);
-const secret = valueType('TOKEN', 'ASCII text with no spaces', (it) => (/^[\x21-\x7e]+$/.test(it) ? it : undefined));
 const byProvider = (...values: string[]): string => `By provider: ${values.join(', ')}.`;
 
 const options = {
   ...group('Upstream', {
     provider: option(providerName, 'Where rates come from.', 'one-frame'),
     providerUrl: option(url('http', 'https'), "The provider's address, if not its public one."),
-    providerKey: option(secret, "The provider's key: the App ID of Open Exchange Rates."),
+    providerKey: option(token, "The provider's key: the App ID of Open Exchange Rates."),
     oneFrameUrl: option(url('http', 'https'), "One-Frame's address.", oneFrame.url),
-    oneFrameToken: option(secret, "One-Frame's token.", 'demo'),
+    oneFrameToken: option(token, "One-Frame's token.", 'demo'),
     currencies: list(text('CODES'), `Codes to serve, or "all". If none: ${DEFAULT_CURRENCIES.join(' ')}.`, {
       commas: true,
     }),

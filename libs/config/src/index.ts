@@ -1,5 +1,5 @@
+export { addressOptions, listeningUrl, portInUse } from './address';
 export { loadSettings, version } from './load';
-export { helpText, referenceTable } from './manual';
 export { readSettings } from './read';
 export { group, list, option, section, toggle, type Command, type Options, type SettingsOf } from './setting';
 export {
@@ -13,6 +13,7 @@ export {
   size,
   text,
   timeout,
+  token,
   url,
   valueType,
   yesNo,

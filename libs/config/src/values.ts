@@ -36,6 +36,11 @@ export const describe = (type: z.ZodType): { placeholder: string; expected: stri
 export const text = (placeholder = 'TEXT'): ValueType<string> =>
   valueType(placeholder, 'some text', (value) => value || undefined);
 
+/** A secret that goes in an HTTP header. */
+export const token: ValueType<string> = valueType('TOKEN', 'ASCII text with no spaces', (value) =>
+  /^[\x21-\x7e]+$/.test(value) ? value : undefined,
+);
+
 export function integer(min: number, max = Number.MAX_SAFE_INTEGER): ValueType<number> {
   const range = max === Number.MAX_SAFE_INTEGER ? `of ${min} or more` : `from ${min} to ${max}`;
   return valueType('N', `a whole number ${range}`, (digits) => {

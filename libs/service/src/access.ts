@@ -37,6 +37,10 @@ export class Access {
     this.checksHost = !this.token && (isLoopback(settings.host) || settings.allowedHost.length > 0);
   }
 
+  get admitsSites(): boolean {
+    return this.settings.corsOrigin.length > 0;
+  }
+
   /** Opens read-only paths to everybody: no token, any site. */
   makePublic(isPublic: (path: string) => boolean): void {
     this.isPublic = isPublic;

@@ -20,12 +20,15 @@ export class Edge {
   ) {}
 
   handle(request: IncomingMessage, response: ServerResponse, framework: RequestListener): void {
+    // A client that takes us for its proxy sends the whole URL.
+    if (request.url![0] !== '/') request.url = request.url!.replace(/^https?:\/\/[^/?]*\/?/i, '/');
     const path = pathOf(request);
+    // On every answer, or a cache would give a site the one that was meant for no site.
+    if (this.access.admitsSites) response.setHeader('vary', 'origin');
     const origin = this.access.allowedOrigin(request, path);
     if (origin) {
       response.setHeader('access-control-allow-origin', origin);
       response.setHeader('access-control-expose-headers', '*');
-      if (origin !== '*') response.setHeader('vary', 'origin');
       if (request.method === 'OPTIONS' && request.headers['access-control-request-method']) {
         return allowPreflight(response);
       }

@@ -30,13 +30,14 @@ describe.each(SERVICES)('%s', (name) => {
         const [path, method] = [pattern.replace(/\{\w+\}/g, 'x'), verb.toUpperCase()];
         const isGuarded = (await service.fetch(path, { method })).status === 401;
         // A body that is no JSON keeps a long poll from waiting.
-        const answer = await (await call(path, { method, body: method === 'POST' ? '{' : undefined })).text();
+        const body = method === 'POST' ? '{' : undefined;
+        const answer = await (await call(path, { method, body, headers: { 'content-type': 'json' } })).text();
         expect({ path, operationId, summary, isGuarded, answer }).toEqual({
           path,
           operationId,
           summary: expect.stringMatching(/\w/),
           isGuarded: !/^\/(healthz|readyz)$/.test(path),
-          answer: expect.not.stringMatching(/no such route|"status":(405|500)/),
+          answer: expect.not.stringMatching(/no such route|"status":(405|415|500)/),
         });
       }
     }

@@ -2,35 +2,16 @@ import { messageOf } from '@evenkeel/logging';
 import { HttpException, type ArgumentMetadata, type ExceptionFilter, type PipeTransform } from '@nestjs/common';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyReply } from 'fastify';
-import * as http from 'node:http';
-import * as https from 'node:https';
+import type { RequestListener } from 'node:http';
 import type { z } from 'zod';
+import { pathOf } from './access';
 import type { Edge } from './edge';
+import { createServer, MAX_HEADER_BYTES, refuseUnreadable } from './http-server';
 import type { RequestCounts } from './metrics';
 import type { ServiceSettings } from './options';
 import { parse, Problem, sendProblem } from './problem';
 
-// Longer than the 60 s for which load balancers keep an idle connection, so that they close it first.
-const KEEP_ALIVE_MS = 72_000;
-const REQUEST_TIMEOUT_MS = 60_000;
-const MAX_HEADER_BYTES = 64 * 1024;
-
 const routeOf = (reply: FastifyReply): string => reply.request.routeOptions.url ?? 'none';
-
-function createServer({ tlsCert: cert, tlsKey: key }: ServiceSettings, listener: http.RequestListener): http.Server {
-  const limits = {
-    keepAliveTimeout: KEEP_ALIVE_MS,
-    requestTimeout: REQUEST_TIMEOUT_MS,
-    maxHeaderSize: MAX_HEADER_BYTES,
-  };
-  try {
-    return cert ? https.createServer({ ...limits, cert, key }, listener) : http.createServer(limits, listener);
-  } catch (error) {
-    throw new Error(`--tls-cert and --tls-key are not a certificate and its key: ${messageOf(error)}.`, {
-      cause: error,
-    });
-  }
-}
 
 /** Fastify behind our edge. Every body arrives as bytes, whatever its content type says. */
 export function createAdapter(
@@ -40,17 +21,25 @@ export function createAdapter(
   maxBodyBytes: number,
 ): FastifyAdapter {
   const adapter = new FastifyAdapter({
-    serverFactory: (fastify: http.RequestListener) =>
+    serverFactory: (fastify: RequestListener) =>
       createServer(settings, (request, response) => edge.handle(request, response, fastify)),
     bodyLimit: maxBodyBytes,
     routerOptions: { maxParamLength: MAX_HEADER_BYTES },
     skipMiddie: true,
+    clientErrorHandler: refuseUnreadable,
     frameworkErrors: (error: Error, _request: unknown, reply: FastifyReply) =>
       edge.fail(reply.raw, new Problem(400, error.message), 'none'),
   });
   const fastify = adapter.getInstance();
   fastify.removeAllContentTypeParsers();
   fastify.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
+  fastify.addHook('onRequest', (request, reply, done) => {
+    // Fastify would refuse a malformed one, such as `json`, with a 415 that names no cause.
+    if (!request.mediaType) request.raw.headers['content-type'] = undefined;
+    // A cache may keep an answer that does not say, for as long as it sees fit.
+    reply.header('cache-control', 'no-store');
+    done();
+  });
   fastify.addHook('onResponse', (_request, reply, done) => {
     counts.add(routeOf(reply), reply.statusCode);
     done();
@@ -75,17 +64,25 @@ export const schemaPipe: PipeTransform = {
   },
 };
 
+/** Fastify has one error for a path that does not exist and for a method that a path does not take. */
+function noRoute({ server, request }: FastifyReply): Problem {
+  const url = pathOf(request.raw);
+  const allow = server.supportedMethods.filter((method) => server.findRoute({ method, url })).join(', ');
+  if (allow) return new Problem(405, `This route takes ${allow}.`, { allow });
+  return new Problem(404, 'There is no such route. They are listed at /docs.');
+}
+
 export function problemFilter(edge: Edge, maxBodyBytes: number): ExceptionFilter {
-  const translate = (error: unknown): unknown => {
+  const translate = (error: unknown, reply: FastifyReply): unknown => {
     if (!(error instanceof HttpException)) return error;
     const status = error.getStatus();
-    if (status === 404) return new Problem(status, 'There is no such route. They are listed at /docs.');
+    if (status === 404) return noRoute(reply);
     return new Problem(status, status === 413 ? `The body is over ${maxBodyBytes} bytes.` : error.message);
   };
   return {
     catch(error, host) {
       const reply = host.switchToHttp().getResponse<FastifyReply>();
-      sendProblem(reply.hijack().raw, edge.problemOf(translate(error), routeOf(reply)));
+      sendProblem(reply.hijack().raw, edge.problemOf(translate(error, reply), routeOf(reply)));
     },
   };
 }

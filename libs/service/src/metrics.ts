@@ -1,6 +1,15 @@
-import { Counter, Gauge, type Registry } from 'prom-client';
+import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
 
 type Reading = [help: string, read: () => number | Promise<number>];
+
+/** It has the metrics of the process. */
+export function createRegistry(): Registry {
+  const register = new Registry();
+  collectDefaultMetrics({ register, eventLoopMonitoringPrecision: 100 });
+  // Gauges that are named as counters. Each is only the sum of another.
+  for (const kind of ['handles', 'requests', 'resources']) register.removeSingleMetric(`nodejs_active_${kind}_total`);
+  return register;
+}
 
 /**
  * Exposes numbers that a service keeps anyway. They are read at each scrape, so the hot path pays nothing.
@@ -14,11 +23,14 @@ export function exposeMetrics(registry: Registry, readings: Record<string, Readi
       help,
       registers: [registry],
       async collect() {
-        // One that cannot be read, with its store away, must not hide the others.
-        const value = await Promise.resolve(read()).catch(() => undefined);
-        if (value === undefined) return;
-        metric.reset();
-        metric.inc(value);
+        let value: number | undefined;
+        try {
+          value = await read();
+        } catch {
+          // With its store away it has no sample: the last value, or 0, would pass for the present one.
+        }
+        metric.remove();
+        if (value !== undefined) metric.inc(value);
       },
     }) as Counter;
   }

@@ -1,12 +1,13 @@
 import {
+  addressOptions,
   choice,
   fileContent,
   group,
-  integer,
   list,
   option,
   text,
   toggle,
+  token,
   valueType,
   type SettingsOf,
 } from '@evenkeel/config';
@@ -20,15 +21,12 @@ const origin = valueType('ORIGIN', 'a site such as https://shop.example', (site)
   /^https?:\/\/[^*]+$/i.test(site) ? URL.parse(site)?.origin : undefined,
 );
 
-const token = valueType('TOKEN', 'ASCII text with no spaces', (it) => (/^[\x21-\x7e]+$/.test(it) ? it : undefined));
-
 const hostName = valueType('NAME', 'a host name such as queue.internal', (it) => URL.parse(`http://${it}`)?.hostname);
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- the settings' type is inferred from this
 export const serviceOptions = (name: string, port: number) => ({
   ...group('HTTP and access', {
-    host: option(text('ADDRESS'), 'Address to listen on.', '127.0.0.1'),
-    port: option(integer(0, 65_535), 'HTTP port; 0 takes a free one.', String(port)),
+    ...addressOptions(port),
     apiToken: option(token, 'Require "Authorization: Bearer TOKEN" on all but /healthz and /readyz.'),
     allowAnonymous: toggle('Listen beyond loopback with no token.'),
     allowedHost: list(hostName, 'With no token, answer to this host name besides localhost, and to no other.', {

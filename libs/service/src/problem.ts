@@ -12,10 +12,13 @@ export class Problem extends Error {
   ) {
     super(detail);
   }
+
+  get body(): string {
+    return JSON.stringify({ title: STATUS_CODES[this.status], status: this.status, detail: this.message });
+  }
 }
 
-export function sendProblem(response: ServerResponse, { status, message, headers }: Problem): void {
-  const body = JSON.stringify({ title: STATUS_CODES[status], status, detail: message });
+export function sendProblem(response: ServerResponse, { status, body, headers }: Problem): void {
   response.writeHead(status, {
     'content-type': 'application/problem+json',
     'content-length': Buffer.byteLength(body),

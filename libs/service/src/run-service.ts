@@ -1,24 +1,24 @@
 import 'reflect-metadata';
-import { loadSettings, type Command, type SettingsOf } from '@evenkeel/config';
+import { listeningUrl, loadSettings, portInUse, type Command, type SettingsOf } from '@evenkeel/config';
 import { createLog, Log, messageOf } from '@evenkeel/logging';
 import type { Dashboard } from '@evenkeel/status-page';
 import type { INestApplication, LoggerService, Type } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { Server } from 'node:http';
-import { collectDefaultMetrics, Registry } from 'prom-client';
+import { Registry } from 'prom-client';
 import { Access } from './access';
 import { Edge } from './edge';
 import { HotRoutes } from './hot-routes';
 import { createAdapter, problemFilter, schemaPipe } from './http-adapter';
+import { endConnections } from './http-server';
 import { Lifecycle } from './lifecycle';
-import { RequestCounts } from './metrics';
+import { createRegistry, RequestCounts } from './metrics';
 import { OpenApi } from './open-api';
 import { OperationsController } from './operations.controller';
 import { checkServiceSettings, SETTINGS, type ServiceOptions, type ServiceSettings } from './options';
 import { servePages } from './pages';
 
 const STOP_DEADLINE_MS = 8000;
-const IDLE_SWEEP_MS = 50;
 const DEFAULT_MAX_BODY_BYTES = 1024 * 1024;
 
 export interface Service<O extends ServiceOptions = ServiceOptions> {
@@ -56,14 +56,11 @@ export async function runService<O extends ServiceOptions>(service: Service<O>):
     application = await assemble(service, settings, log, lifecycle);
     await application.listen(settings.port, settings.host);
     started = true;
-    const { port } = (application.getHttpServer() as Server).address() as { port: number };
-    const host = settings.host.includes(':') ? `[${settings.host}]` : settings.host;
-    log.info('listening', { url: `http${settings.tlsCert ? 's' : ''}://${host}:${port}` });
+    const scheme = settings.tlsCert ? 'https' : 'http';
+    log.info('listening', { url: listeningUrl(scheme, settings.host, application.getHttpServer() as Server) });
   };
   const starting = start().catch((error: NodeJS.ErrnoException) => {
-    const portInUse = error.code === 'EADDRINUSE' && error.syscall === 'listen';
-    const reason = portInUse ? `Port ${settings.port} is in use: choose another with --port.` : messageOf(error);
-    process.stderr.write(`${command.name} cannot start: ${reason}\n`);
+    process.stderr.write(`${command.name} cannot start: ${portInUse(error, settings.port) ?? messageOf(error)}\n`);
     log.debug('start failed', { stack: error.stack });
     lifecycle.stop(1);
   });
@@ -75,7 +72,7 @@ export async function runService<O extends ServiceOptions>(service: Service<O>):
   }, STOP_DEADLINE_MS);
   await starting;
   try {
-    if (application) await close(application);
+    if (application) await endConnections(application.getHttpServer() as Server, application.close());
   } catch (error) {
     log.error('could not stop cleanly', { error });
     process.exit(1);
@@ -91,8 +88,7 @@ async function assemble<O extends ServiceOptions>(
   lifecycle: Lifecycle,
 ): Promise<INestApplication> {
   const { command, dashboard, maxBodyBytes = DEFAULT_MAX_BODY_BYTES } = service;
-  const registry = new Registry();
-  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
+  const registry = createRegistry();
   const counts = new RequestCounts(registry);
   const access = new Access(settings);
   const hotRoutes = new HotRoutes();
@@ -116,14 +112,6 @@ async function assemble<O extends ServiceOptions>(
   application.useGlobalPipes(schemaPipe).useGlobalFilters(problemFilter(edge, maxBodyBytes));
   service.prepare?.(application);
   return application;
-}
-
-async function close(application: INestApplication): Promise<void> {
-  // A kept-alive connection whose last request ends after the server began to close would hold it open.
-  const server = application.getHttpServer() as Server;
-  const sweep = setInterval(() => server.listening || server.closeIdleConnections(), IDLE_SWEEP_MS);
-  await application.close();
-  clearInterval(sweep);
 }
 
 /** Nest's failures reach us as exceptions too, and are told once, from there. */

@@ -1,7 +1,15 @@
-import { integer, loadSettings, option, orWord, text } from '@evenkeel/config';
+import {
+  addressOptions,
+  integer,
+  listeningUrl,
+  loadSettings,
+  option,
+  orWord,
+  portInUse,
+  token,
+} from '@evenkeel/config';
 import { createLog } from '@evenkeel/logging';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { Mock } from './mock';
 
 const name = 'one-frame-mock';
@@ -10,9 +18,8 @@ const { settings, warnings } = loadSettings({
   summary: 'Stands in for the One-Frame rates service, with its quirks, and fails on request.',
   envPrefix: 'ONE_FRAME_',
   options: {
-    host: option(text('ADDRESS'), 'Address to listen on.', '127.0.0.1'),
-    port: option(integer(0, 65_535), 'HTTP port; 0 takes a free one.', '8088'),
-    token: option(text('TOKEN'), 'What the "token" header must hold.', 'demo'),
+    ...addressOptions(8088),
+    token: option(token, 'What the "token" header must hold.', 'demo'),
     quota: option(orWord(integer(0), 'none', Infinity), 'Calls allowed in each day since the start.', '1000'),
   },
   examples: {
@@ -28,12 +35,10 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exi
 
 const mock = new Mock(settings, log);
 const server = createServer((request, response) => mock.handle(request, response));
-server.on('error', ({ code, message }: NodeJS.ErrnoException) => {
-  const reason = code === 'EADDRINUSE' ? `Port ${settings.port} is in use: choose another with --port.` : message;
-  process.stderr.write(`${name} cannot start: ${reason}\n`);
+server.on('error', (error) => {
+  process.stderr.write(`${name} cannot start: ${portInUse(error, settings.port) ?? error.message}\n`);
   process.exit(1);
 });
 server.listen(settings.port, settings.host, () => {
-  const host = settings.host.includes(':') ? `[${settings.host}]` : settings.host;
-  log.info('listening', { url: `http://${host}:${(server.address() as AddressInfo).port}` });
+  log.info('listening', { url: listeningUrl('http', settings.host, server) });
 });
