@@ -2,7 +2,6 @@ import { transformFile } from '@swc/core';
 import { build, type BuildOptions, type Plugin } from 'esbuild';
 import { readdir, rm } from 'node:fs/promises';
 import { basename } from 'node:path';
-import ts from 'typescript';
 
 /** esbuild alone drops the decorator metadata that Nest injects by. */
 const swc: Plugin = {
@@ -33,7 +32,7 @@ async function bundle(name: string, options: BuildOptions): Promise<void> {
     plugins: [swc],
     ...options,
   });
-  // Emptying the folder first would pull it from under a running service: `npx` builds each time that it is called.
+  // Emptying the folder first would pull it from under a running service.
   const chunks = (await readdir(outdir)).filter((file) => /-[A-Z\d]{8}\.js/.test(file));
   for (const path of chunks.map((file) => `${outdir}/${file}`)) {
     if (!metafile?.outputs[path]) await rm(path, { force: true });
@@ -61,6 +60,8 @@ export async function bundleClient(name: string): Promise<void> {
   const entryPoints = ['queue', 'titanic'].map((out) => ({ in: `libs/client/src/${out}/index.ts`, out }));
   await bundle(name, { entryPoints });
 
+  // Loading it takes longer than building a service.
+  const { default: ts } = await import('typescript');
   const { options } = ts.parseJsonConfigFileContent({ extends: './tsconfig.base.json' }, ts.sys, process.cwd());
   const declarations = { noEmit: false, noCheck: true, declaration: true, emitDeclarationOnly: true };
   const layout = { rootDir: 'libs', outDir: `dist/${name}/types` };

@@ -59,3 +59,17 @@ test('the clients come with their types', async () => {
   const [, errors] = await node(resolve('node_modules/typescript/bin/tsc'), ...flags, 'use.mts');
   expect(errors.match(/^\S+: error TS\d+/gm)).toEqual(['use.mts(3,12): error TS2322', 'use.mts(4,12): error TS2322']);
 });
+
+test.each([
+  ['exec', 'package.json', false],
+  ['exec', 'missing.js', true],
+  ['install', 'package.json', true],
+])('prepared by npm %s, with its command at %s, a clone is built: %s', async (command, file, builds) => {
+  const cwd = tempDir();
+  writeFileSync(join(cwd, 'package.json'), JSON.stringify({ bin: { command: file } }));
+  // A build shows itself by refusing the name.
+  const args = [resolve('tools/build/src/prepare.ts'), 'nothing'];
+  const child = new Child(resolve('node_modules/.bin/tsx'), args, { cwd, env: { npm_command: command } });
+  const code = await child.exited;
+  expect([code, child.stderr.includes('no "nothing" to build')]).toEqual([Number(builds), builds]);
+});
