@@ -1,7 +1,8 @@
 import { tempDir } from '@evenkeel/testing';
 import { writeFileSync } from 'node:fs';
 import { z } from 'zod';
-import { group, helpText, integer, list, option, readSettings, section, text, timeout, toggle } from '.';
+import { group, integer, list, option, readSettings, section, text, timeout, toggle } from '.';
+import { helpText } from './manual';
 
 const command = {
   name: 'test',

@@ -1,4 +1,5 @@
-import { createLog, readableLine, redact } from '.';
+import { createLog, redact } from '.';
+import { readableLine } from './readable-line';
 import { RateLimit } from './rate-limit';
 
 function capture(level = 'info') {
