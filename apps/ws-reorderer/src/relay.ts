@@ -46,7 +46,6 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
   private readonly flushSoon = oncePerTurn(() => this.flush());
   private ticker: NodeJS.Timeout | undefined;
   private lastArrival: Arrival | undefined;
-  private firstReceivedMs: number | undefined;
   private countWrittenMs: number | undefined;
   /** Whether it stops because of a gap that may not be skipped. */
   private isStuck = false;
@@ -93,8 +92,7 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
   }
 
   receive(data: Buffer, binary: boolean, arrival: Arrival): void {
-    this.tally.received++;
-    this.firstReceivedMs ??= arrival.receivedMs;
+    this.tally.countReceived(arrival.receivedMs);
     this.flushSoon();
     // One turn can read megabytes, so the limit is checked at each chunk too.
     if (arrival !== this.lastArrival && this.bufferedBytes > this.settings.maxBufferBytes) this.flush();
@@ -135,10 +133,9 @@ export class Relay implements Intake, OnApplicationBootstrap, OnModuleDestroy {
     }
     await waitFor(() => this.subscribers.finish());
 
-    const { forwarded, received, duplicates, ignored, delayMs } = tally;
-    const totalMs = Math.round(tally.lastForwardedMs - (this.firstReceivedMs ?? 0));
+    const { forwarded, received, duplicates, ignored, totalMs, delayMs } = tally;
     const rest = { received, duplicates, setAside: this.setAside.count, ignored, gaps: this.events.gaps };
-    this.log.info('summary', { count: forwarded, totalMs: Math.max(0, totalMs), delayMs, ...rest });
+    this.log.info('summary', { count: forwarded, totalMs, delayMs, ...rest });
     await this.cursor?.close(this.safePosition);
     await this.setAside.drain();
   }

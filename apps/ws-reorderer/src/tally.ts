@@ -1,6 +1,6 @@
 import { createHistogram } from 'node:perf_hooks';
 
-export interface Delays {
+interface Delays {
   min: number;
   p50: number;
   p99: number;
@@ -13,14 +13,24 @@ export class Tally {
   forwarded = 0;
   duplicates = 0;
   ignored = 0;
-  lastForwardedMs = 0;
 
+  private firstReceivedMs = Infinity;
+  private lastForwardedMs = 0;
   private readonly delayMicros = createHistogram();
+
+  countReceived(receivedMs: number): void {
+    if (this.received++ === 0) this.firstReceivedMs = receivedMs;
+  }
 
   countForwarded(receivedMs: number, nowMs: number): void {
     this.lastForwardedMs = nowMs;
     this.forwarded++;
     this.delayMicros.record(Math.max(1, Math.round((nowMs - receivedMs) * 1000)));
+  }
+
+  /** From the first message that was received to the last that was forwarded. */
+  get totalMs(): number {
+    return Math.max(0, Math.round(this.lastForwardedMs - this.firstReceivedMs));
   }
 
   /** Since the start. */

@@ -106,7 +106,7 @@ export class Sequencer {
   private forgetIdle(sinceMs: number): void {
     for (const [key, stream] of this.streams) {
       if (key !== '' && stream.seenMs < sinceMs && stream.dueMs === Infinity) this.forget(key);
-      else stream.history.trim(this.feed.historyLength);
+      else stream.numbering.history.trim(this.feed.historyLength);
     }
   }
 

@@ -1,11 +1,10 @@
 import type { Feed } from './feed';
-import { isBlindJump, sift, WITNESSES, type Progress } from './gaps';
+import { isBlindJump, sift, type Progress } from './gaps';
 import { Held, precedes } from './held';
-import { History } from './history';
-import { detach, isKeepAlive, NO_PREVIOUS, type Epoch, type Line, type Message, type Reason } from './message';
+import { detach, isKeepAlive, NO_PREVIOUS, type Epoch, type Message } from './message';
+import { Numbering } from './numbering';
 import { distance, plus, type Sequence } from './sequence';
 import { firstOf, Settling, usualStride } from './settling';
-import { Strays } from './strays';
 
 const REVIEW_MS = 500;
 /** A review looks at all that is held, so the more that is, the longer until the next. */
@@ -13,12 +12,10 @@ const REVIEWED_PER_MS = 1000;
 
 /** Puts the messages of one key in order. */
 export class Stream {
-  /** When `review` next has something to do. */
-  dueMs = Infinity;
   /** Whether the sequencer has it among those to review. */
   isListed = false;
   seenMs = 0;
-  history = new History();
+  readonly numbering: Numbering;
   advances = 0;
   advancedMs = -Infinity;
   stride = 0;
@@ -28,34 +25,30 @@ export class Stream {
   /** Made when needed and dropped when empty, since most keys hold nothing most of the time. */
   private held: Held | undefined;
   private settling: Settling | undefined;
-  private strays: Strays | undefined;
-  /** The last epoch's history, against which lines older than `untilSerial` are checked. */
-  private former: { history: History; untilSerial: number } | undefined;
-  private skippedTo: Sequence = -Infinity;
+  private reviewMs = Infinity;
   /** By `--start` or a snapshot. Such a position may lie inside a message. */
   private isPositionGiven = true;
   private leadingSource = -1;
-  /** The newest connection, and how many of its messages have agreed with the numbering. */
-  private newestSerial = -1;
-  private agreed = 0;
 
   constructor(
     private readonly feed: Feed,
-    private epoch: Epoch,
+    epoch: Epoch,
     /** The last number that is dealt with. */
     public position?: Sequence,
-  ) {}
+  ) {
+    this.numbering = new Numbering(feed, epoch);
+  }
+
+  /** When `review` next has something to do. */
+  get dueMs(): number {
+    return Math.min(this.reviewMs, this.numbering.strays?.dueMs ?? Infinity);
+  }
 
   accept(message: Message): void {
     const { line, atMs } = message.arrival;
     this.seenMs = atMs;
-    if (line.serial > this.newestSerial) {
-      this.agreed = this.newestSerial < 0 ? WITNESSES : 0;
-      this.newestSerial = line.serial;
-    }
-    if (this.former && line.serial < this.former.untilSerial && this.former.history.recall(message) === 'same') {
-      return this.feed.outlet.duplicate(message);
-    }
+    this.numbering.meet(line);
+    if (this.numbering.isCopyFromLastEpoch(message)) return this.feed.outlet.duplicate(message);
     if (message.snapshot) return this.acceptSnapshot(message);
     if (this.position !== undefined && this.isBehind(message)) return this.judge(message);
     if (!this.isNext(message)) return this.hold(message);
@@ -66,23 +59,23 @@ export class Stream {
     this.release();
     if (this.held?.size !== 0) return;
     this.held = undefined;
-    this.dueMs = this.strays?.dueMs ?? Infinity;
+    this.reviewMs = Infinity;
   }
 
   /** Does what time has made due. */
   review(nowMs: number): void {
-    this.strays?.review(nowMs, this.isLineProven);
+    this.numbering.review(nowMs);
     if (this.settling && nowMs >= this.settling.endsMs) this.begin();
     if (this.held && this.position !== undefined) this.closeGaps(this.held, nowMs);
     if (this.held?.size === 0) this.held = undefined;
 
-    this.dueMs = Math.min(this.strays?.dueMs ?? Infinity, this.settling?.endsMs ?? Infinity);
+    this.reviewMs = this.settling?.endsMs ?? Infinity;
     if (!this.held) return;
     for (const message of this.held.values()) {
       this.awaitReview(message, nowMs);
       if (nowMs - message.arrival.atMs >= REVIEW_MS) detach(message);
     }
-    this.dueMs = Math.max(this.dueMs, nowMs + Math.floor(this.held.size / REVIEWED_PER_MS));
+    this.reviewMs = Math.max(this.reviewMs, nowMs + Math.floor(this.held.size / REVIEWED_PER_MS));
   }
 
   /** Ends its waits early, in order, until `enough`. It leaves gaps open unless `maySkip`. */
@@ -90,7 +83,7 @@ export class Stream {
     if (this.settling) this.begin();
     this.release();
     while (maySkip && this.held?.size && !enough()) this.skip(this.held);
-    if (!enough()) this.strays?.review(Infinity, this.isLineProven);
+    if (!enough()) this.numbering.review(Infinity);
   }
 
   abandon(): void {
@@ -100,19 +93,15 @@ export class Stream {
   /** Begins anew, as at the start. What came on lines from `serial` on belongs to the new numbering. */
   restart(serial: number): void {
     const carried = [
-      ...(this.strays?.takeKept() ?? []),
+      ...(this.numbering.strays?.takeKept() ?? []),
       ...(this.held?.remove(({ arrival }) => arrival.line.serial >= serial) ?? []),
     ];
     this.giveWay(() => false, true);
-    this.openEpoch(serial === Infinity ? 0 : serial);
+    this.numbering.openEpoch(serial === Infinity ? 0 : serial);
     this.position = this.origin = undefined;
-    this.agreed = WITNESSES;
-    this.feed.outlet.restart(this.epoch);
+    this.numbering.endTrial();
+    this.feed.outlet.restart(this.numbering.epoch);
     for (const message of carried) this.hold(message);
-  }
-
-  private get isLineProven(): boolean {
-    return this.agreed >= WITNESSES;
   }
 
   private isNext({ previous }: Message): boolean {
@@ -125,40 +114,34 @@ export class Stream {
       return message.previous < position && this.feed.rules.order === 'linked' && !this.isPositionGiven;
     }
     // Only a keep-alive or a fall leads from the position, or from past it, to a number that is no higher.
-    return message.previous < position || this.history.recall(message) === 'same';
+    return message.previous < position || this.numbering.isCopy(message);
   }
 
   private forward(message: Message): void {
-    const { line } = message.arrival;
     const fell = message.sequence < this.position! || message.sequence < message.previous;
     const after = fell || message.snapshot ? undefined : this.position;
     // What follows a snapshot is needed again, but copies from before a fall are not.
-    if (fell) this.openEpoch(message.snapshot ? 0 : Infinity);
+    if (fell) this.numbering.openEpoch(message.snapshot ? 0 : Infinity);
     if (!message.snapshot) this.stride = Math.max(this.stride, distance(message.previous, message.sequence) - 1);
     this.position = message.sequence;
     this.isPositionGiven = message.snapshot && message.previous !== NO_PREVIOUS;
-    this.leadingSource = line.source;
-    if (line.serial === this.newestSerial) this.agreed++;
-    this.history.add(message, this.feed.historyLength);
-    this.feed.outlet.forward(message, this.epoch, after);
+    this.leadingSource = message.arrival.line.source;
+    this.numbering.remember(message);
+    this.feed.outlet.forward(message, this.numbering.epoch, after);
 
-    if (!this.strays) return;
-    this.strays.endRun(message.snapshot);
-    if (fell || message.snapshot) for (const overtaker of this.strays.takeKept()) this.hold(overtaker);
-  }
-
-  private openEpoch(untilSerial: number): void {
-    this.former = { history: this.history, untilSerial };
-    this.history = new History();
-    this.skippedTo = -Infinity;
-    this.epoch = { ...this.epoch, number: this.epoch.number + 1 };
-    this.strays?.endRun(true);
+    const { strays } = this.numbering;
+    if (!strays) return;
+    strays.endRun(message.snapshot);
+    if (fell || message.snapshot) for (const overtaker of strays.takeKept()) this.hold(overtaker);
   }
 
   private hold(message: Message): void {
     const first = (this.held ??= new Held(this.feed)).add(message);
     if (first?.checksum === message.checksum) return this.feed.outlet.duplicate(message);
-    if (first) return this.judgeRival(message, first.arrival.line);
+    if (first) {
+      if (this.numbering.judgeRival(message, first.arrival.line)) this.restart(message.arrival.line.serial);
+      return;
+    }
 
     message.advances = this.advances;
     if (this.position === undefined) {
@@ -172,7 +155,7 @@ export class Stream {
     const { order, settleMs, gapTimeoutMs } = this.feed.rules;
     const waitMs = order === 'sparse' || this.settling ? settleMs : gapTimeoutMs;
     const overdueMs = arrival.atMs + waitMs;
-    this.dueMs = Math.min(this.dueMs, nowMs + REVIEW_MS, overdueMs > nowMs ? overdueMs : nowMs + waitMs / 4);
+    this.reviewMs = Math.min(this.reviewMs, nowMs + REVIEW_MS, overdueMs > nowMs ? overdueMs : nowMs + waitMs / 4);
   }
 
   private release(): void {
@@ -194,7 +177,7 @@ export class Stream {
 
   private closeGaps(held: Held, nowMs: number): void {
     const { rogues, last } = sift(this as Progress, held, this.feed.rules, nowMs);
-    for (const rogue of rogues) this.stray(rogue, 'rogue');
+    for (const rogue of rogues) this.numbering.stray(rogue, 'rogue');
     while (last && held.size > 0 && !this.settling && !precedes(last, held.peek()!)) this.skip(held);
   }
 
@@ -203,15 +186,15 @@ export class Stream {
     if (this.settling) return this.begin();
     const { rules, outlet } = this.feed;
     const [next, position] = [held.peek()!, this.position!];
-    if (isBlindJump(next, this as Progress, held, rules)) return this.stray(held.pop(), 'rogue');
+    if (isBlindJump(next, this as Progress, held, rules)) return this.numbering.stray(held.pop(), 'rogue');
 
-    this.skippedTo = next.previous;
+    this.numbering.skippedTo = next.previous;
     if (rules.order === 'sparse') {
       this.advances++;
       this.stride = Math.max(this.stride, distance(position, next.previous));
       return this.forward(held.pop());
     }
-    outlet.gap(this.epoch, plus(position, 1), next.previous);
+    outlet.gap(this.numbering.epoch, plus(position, 1), next.previous);
     this.forward(held.pop());
     this.release();
   }
@@ -219,14 +202,14 @@ export class Stream {
   private acceptSnapshot(snapshot: Message): void {
     const { outlet, patienceMs } = this.feed;
     const { line, atMs } = snapshot.arrival;
-    if (this.history.recall(snapshot) === 'same') return outlet.duplicate(snapshot);
+    if (this.numbering.isCopy(snapshot)) return outlet.duplicate(snapshot);
     const anotherLeads = line.source !== this.leadingSource && atMs - this.advancedMs < patienceMs;
     if (anotherLeads && snapshot.sequence < this.position!) return outlet.setAside(snapshot, 'superseded');
 
     // When the numbers begin again lower, what earlier connections left behind would pass for messages far ahead.
     const rewinds = snapshot.sequence < this.position!;
     this.settling = undefined;
-    this.agreed = WITNESSES;
+    this.numbering.endTrial();
     this.advancedMs = atMs;
     this.forward(snapshot);
     const isCovered = (it: Message): boolean =>
@@ -236,46 +219,7 @@ export class Stream {
     this.release();
   }
 
-  /** Deals with a message that is behind the position. */
   private judge(message: Message): void {
-    const { line } = message.arrival;
-    const known = this.history.recall(message);
-    const onTrial = line.reconnected && line.serial === this.newestSerial && !this.isLineProven;
-    if (known === 'same') {
-      if (onTrial && ++this.agreed === WITNESSES) this.strays?.endRun(true);
-      return this.feed.outlet.duplicate(message);
-    }
-    // A feed that resumes at a cursor may begin with the message that the cursor names.
-    if (message.sequence === this.position && this.history.isEmpty) return this.feed.outlet.duplicate(message);
-    if (isKeepAlive(message)) return this.stray(message, 'late');
-    if (typeof known === 'object') return this.judgeRival(message, known);
-    if (onTrial) return this.stray(message, known === 'skipped' ? 'late' : 'possible-restart', true);
-
-    const wasForwarded =
-      known === 'forgotten' && message.sequence > this.skippedTo && this.feed.rules.order === 'counted';
-    if (wasForwarded && !this.strays?.any) this.feed.outlet.duplicate(message);
-    else this.stray(message, 'late');
-  }
-
-  /** Deals with a message whose number came before, on the line `first`, with other bytes. */
-  private judgeRival(message: Message, first: Line): void {
-    const { line } = message.arrival;
-    const sinceReconnect = line.reconnected && line.serial > first.serial;
-    if (line.source !== first.source && (!sinceReconnect || this.feed.sourcesDiffer)) {
-      this.feed.sourcesDiffer = true;
-      return this.feed.outlet.duplicate(message);
-    }
-    this.stray(message, 'conflict', sinceReconnect);
-    const needed = this.isLineProven ? WITNESSES : 1;
-    if (sinceReconnect && ++this.strays!.mismatches >= needed) this.restart(line.serial);
-  }
-
-  private stray(message: Message, reason: Reason, mayBeRestart = false): void {
-    const { rules, patienceMs } = this.feed;
-    const strays = (this.strays ??= new Strays(this.feed, this.epoch.key));
-    if (rules.order === 'linked' && reason !== 'rogue') strays.keep(message, reason, patienceMs);
-    else if (mayBeRestart) strays.keep(message, reason, rules.settleMs);
-    else strays.setAside(message, reason);
-    this.dueMs = Math.min(this.dueMs, strays.dueMs);
+    if (this.numbering.judge(message, this.position!)) this.restart(message.arrival.line.serial);
   }
 }

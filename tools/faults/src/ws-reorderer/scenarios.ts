@@ -103,7 +103,7 @@ const lossyKeys: Scenario = {
     await rig.instance(['--source', source, '--target', target, ...rules, ...LIMITS]);
     return trial;
   },
-  plantedBugs: [{ breaks: 'lost', find: /outlet.gap\(this.epoch.*/, replace: '' }],
+  plantedBugs: [{ breaks: 'lost', find: /outlet.gap\(this.numbering.epoch.*/, replace: '' }],
 };
 
 export const scenarios: Scenario[] = [withCursor, twoInstances, lossyKeys];
