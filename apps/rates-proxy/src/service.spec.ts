@@ -2,6 +2,7 @@ import { openReader } from '@evenkeel/database';
 import { listen, selfSignedCertificate, startService, tempDir, until } from '@evenkeel/testing';
 import Big from 'big.js';
 import { createServer } from 'node:https';
+import { CUT_OFF } from './cache/call';
 import { dashboard } from './dashboard';
 import { QUICK, RATE, startMock, startProxy } from './service.fixture';
 
@@ -43,11 +44,13 @@ describe('with default settings', () => {
   });
 
   test('an answer carries its remaining life and a tag', async () => {
-    const lifeOf = ({ headers }) => Number(/^max-age=(\d+)$/.exec(headers.get('cache-control'))[1]);
+    const lifeOf = ({ headers }) => Number(/^max-age=(\d+), must-revalidate$/.exec(headers.get('cache-control'))[1]);
     const response = await proxy.fetch(RATE);
     expect(lifeOf(response)).toBeGreaterThan(200);
     expect(lifeOf(response)).toBeLessThan(300);
     expect(lifeOf(await proxy.fetch(`${RATE}&maxAge=2m`))).toBeLessThan(120);
+    const { headers } = await proxy.fetch(RATE, { headers: { authorization: 'Bearer any' } });
+    expect(headers.get('cache-control')).toMatch(/, private$/);
     const statusWith = async (tag) => (await proxy.fetch(RATE, { headers: { 'if-none-match': tag } })).status;
     expect([await statusWith(`W/${response.headers.get('etag')}`), await statusWith('"old"')]).toEqual([304, 200]);
   });
@@ -166,6 +169,19 @@ test('a refused token is backed off across a restart, and shows nowhere', async 
     expect([start, await mock.calls()]).toEqual([start, 1]);
     expect(texts.join() + proxy.stderr).not.toContain('s3cr3t');
   }
+});
+
+test('after kill -9 during a call, the next start does not wait for that call', async () => {
+  const mock = await startMock();
+  await mock.fault('hang&calls=1');
+  const args = ['--data-dir', tempDir(), '--wait-timeout', '59s'];
+  const first = await startProxy(mock, args);
+  await until(async () => (await mock.calls()) === 1);
+  await first.kill();
+
+  const second = await startProxy(mock, args);
+  await second.json(RATE);
+  expect((await second.json('/calls')).calls).toMatchObject([{ outcome: 'ok' }, { error: CUT_OFF.message }]);
 });
 
 test('a stop answers those who wait, without waiting for the upstream', async () => {

@@ -14,7 +14,12 @@ export interface Failure {
   kind: keyof typeof FAILURES;
   /** A sentence that holds no secret. */
   message: string;
+  /** How long the upstream asked us to stay away. */
+  retryAfterMs?: number;
 }
+
+export const CUT_OFF: Failure = { kind: 'network', message: 'The call was cut off as the service ended.' };
+const STALE: Failure = { kind: 'stale', message: 'The upstream sent only stale rates, or its clock and ours differ.' };
 
 /** One pair as the upstream gave it. Numbers are text, to keep its digits. */
 export interface Quote {
@@ -52,6 +57,16 @@ export interface Call {
 
 export const packQuotes = (quotes: Quote[]): string =>
   quotes.map(({ pair, publishedAtMs, price, bid, ask }) => [pair, publishedAtMs, price, bid, ask].join()).join('\n');
+
+export type Outcome = Pick<Call, 'quotes' | 'behindMs' | 'failure'>;
+
+/** What is kept of a call that ended at `nowMs`. Quotes that have expired already are dropped. */
+export function outcomeOf(answer: Answer | Failure, nowMs: number, expirationMs: number): Outcome {
+  if ('kind' in answer) return { failure: answer };
+  const behindMs = Math.max(0, (answer.sentAtMs ?? 0) - nowMs);
+  const live = answer.quotes.filter(({ publishedAtMs }) => publishedAtMs > nowMs + behindMs - expirationMs);
+  return live.length > 0 ? { quotes: packQuotes(live), behindMs } : { failure: STALE };
+}
 
 function unpack(line: string): Quote {
   const [pair = '', publishedAtMs, price = '', bid, ask] = line.split(',');

@@ -15,8 +15,8 @@ export class History {
   /** A call may come late, or twice. */
   add(call: Call): void {
     const { calls } = this;
-    if (calls.findLast(({ id }) => id === call.id)) return;
-    const before = calls.findLastIndex(({ steadyAtMs }) => steadyAtMs <= call.steadyAtMs);
+    const before = calls.findLastIndex(({ id, steadyAtMs }) => id === call.id || steadyAtMs < call.steadyAtMs);
+    if (calls[before]?.id === call.id) return;
     calls.splice(before + 1, 0, call);
     while (calls.length > MAX_CALLS_KEPT || calls[0]!.steadyAtMs < call.steadyAtMs - this.spanMs) calls.shift();
   }

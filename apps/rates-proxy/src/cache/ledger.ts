@@ -1,4 +1,4 @@
-import type { Store } from '../store/store';
+import { CALLS_PER_READ, type Store } from '../store/store';
 import {
   affordableAtMs,
   lastCallAtMs,
@@ -175,6 +175,8 @@ export class Ledger {
       this.unsent = this.unsent.filter(({ id }) => id !== call.id);
       this.take(call);
     }
+    if (calls.length >= CALLS_PER_READ) return this.read();
+
     const { lastGood } = this;
     const isLost = lastGood?.atMs === this.schedule.freshAtMs && stored.freshAtMs < lastGood.atMs;
     if (isLost && lastGood.atMs + DAY_MS > nowMs && !this.unsent.includes(lastGood)) this.unsent.push(lastGood);

@@ -1,10 +1,12 @@
+import { frankfurter } from '../providers/frankfurter';
 import { DEFAULT_RULES, World } from '../simulation/world.fixture';
+import { CUT_OFF } from './call';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from './rules';
 
 const SECOND_MS = 1000;
 
-async function started({ replicas = 1, fault = undefined, ...rules } = {}) {
-  const world = new World(1, { ...DEFAULT_RULES, ...rules }, 5 * SECOND_MS);
+async function started({ replicas = 1, fault = undefined, pollMs = 5 * SECOND_MS, ...rules } = {}) {
+  const world = new World(1, { ...DEFAULT_RULES, ...rules }, pollMs);
   world.fault = fault;
   const instances = Array.from({ length: replicas }, () => world.start({ lone: replicas === 1 }));
   await world.advance(SECOND_MS);
@@ -47,6 +49,25 @@ describe('one instance', () => {
     await world.advance(SECOND_MS);
     expect(world.read(instance).lifeMs).toBeGreaterThan(4.9 * MINUTE_MS);
   });
+
+  test.each([
+    [1.5 * HOUR_MS, 'is well', 'old', {}],
+    [5 * DAY_MS, 'is well', 'new', {}],
+    [5 * DAY_MS, 'fails', 'old', { fault: 'network' }],
+    [5 * DAY_MS, 'hangs', 'old', { fault: 'timeout' }],
+    [5 * DAY_MS, 'cannot be called', 'old', { storeIs: 'away' }],
+  ])(
+    'a daily rate is unread for %i ms, and the upstream %s: the %s one is served',
+    async (idleMs, _how, which, now) => {
+      const { world, instance } = await started({ ...frankfurter.defaults, pollMs: HOUR_MS });
+      await world.advance(idleMs);
+      Object.assign(world, now);
+      const { rates } = await awaited(world, world.read(instance));
+      expect(Number(rates[0].price)).toBe(world.callsAtMs[which === 'old' ? 0 : 1]);
+      await world.advance(SECOND_MS);
+      if (!now.storeIs) expect(world.read(instance)).toHaveProperty('rates');
+    },
+  );
 
   test('clients who find it expired share one call, and those past the limit are refused at once', async () => {
     const { world, instance } = await started();
@@ -105,6 +126,39 @@ describe('one instance', () => {
     await world.advance(30 * SECOND_MS);
     expect(world.read(next)).toHaveProperty('rates');
     expect([world.callsAtMs.length, budgetOf(next).used]).toEqual([2, 2]);
+  });
+
+  test.each([
+    [30 * SECOND_MS, 30 * SECOND_MS],
+    [DAY_MS, 4 * MINUTE_MS],
+  ])('asked to stay away for %i ms, it calls again after %i', async (retryAfterMs, gapMs) => {
+    const { world, instance } = await started();
+    Object.assign(world, { fault: 'server', retryAfterMs });
+    await traffic(world, [instance], 9 * MINUTE_MS);
+    expect(gapsOf(world)[1]).toBeGreaterThanOrEqual(gapMs);
+    expect(gapsOf(world)[1]).toBeLessThan(gapMs + SECOND_MS);
+  });
+
+  test('a restart does not wait for the call that a crash cut off, but counts it and backs off', async () => {
+    const { world, instance } = await started({ fault: 'timeout' });
+    instance.kill();
+    world.fault = undefined;
+    const next = world.start({ lone: true });
+    await world.advance(SECOND_MS);
+    expect(world.read(next)).toHaveProperty('rates');
+    expect(gapsOf(world)[0]).toBeGreaterThanOrEqual(SECOND_MS);
+    expect(budgetOf(next).used).toBe(2);
+    expect(world.stored.calls.map(({ call }) => call.failure)).toEqual([CUT_OFF, undefined]);
+  });
+
+  test('a restart reads a history of several pages, and needs no call', async () => {
+    const { world, instance } = await started();
+    await traffic(world, [instance], 4 * HOUR_MS + MINUTE_MS);
+    instance.kill();
+    const next = world.start({ lone: true });
+    await world.advance(SECOND_MS);
+    expect(world.read(next)).toHaveProperty('rates');
+    expect([world.callsAtMs.length, next.cache.refresher.history.callsUntil(world.nowMs).length]).toEqual([61, 61]);
   });
 
   test('with no call to spare it does not retry, and says so', async () => {

@@ -1,9 +1,11 @@
 import { Refresher, type RefresherOptions } from './refresher';
+import { HOUR_MS } from './rules';
 import { isUnderWay } from './schedule';
 import { isIdentity, Snapshot, type Rate } from './snapshot';
 
 const MAX_WAITERS = 20_000;
 const STORE_RETRY_MS = 5000;
+const NEGLECT_MS = 2 * HOUR_MS;
 
 export interface Demand {
   /** Such as `USDJPY`. */
@@ -57,21 +59,9 @@ export class RatesCache {
 
   /** Counts as activity. When it returns nothing, the caller goes on to `wait`. */
   read(demand: Demand): Reading | undefined {
-    const { refresher } = this;
     const nowMs = this.options.clock.now();
-    refresher.noteRead(nowMs);
-    let reading = refresher.snapshot && this.readFrom(refresher.snapshot, demand, nowMs);
-    if (!reading && demand.pairs.every(isIdentity)) {
-      // A currency against itself needs no upstream.
-      const atMs = refresher.ledger.nowMs();
-      reading = this.readFrom(
-        new Snapshot({ id: String(atMs), atMs }, this.options.quoting, atMs - nowMs),
-        demand,
-        nowMs,
-      );
-    }
-    if (reading) this.served++;
-    return reading;
+    this.refresher.noteRead(nowMs);
+    return this.isNeglected(nowMs) && !demand.pairs.every(isIdentity) ? undefined : this.serve(demand, nowMs);
   }
 
   /** Waits for the call that all clients share, if one is under way or comes within the wait timeout. */
@@ -79,7 +69,7 @@ export class RatesCache {
     const { clock, rules } = this.options;
     const deadlineMs = clock.now() + rules.waitMs;
     if (this.waiters.size >= MAX_WAITERS || !this.expectsCallBy(deadlineMs)) {
-      return Promise.resolve(this.unavailable(demand));
+      return Promise.resolve(this.atOnce(demand));
     }
     return new Promise((resolve) => {
       const settle = (outcome: Reading | Unavailable): void => {
@@ -88,7 +78,7 @@ export class RatesCache {
         resolve(outcome);
       };
       const waiter = { demand, deadlineMs, settle };
-      const cancel = clock.after(rules.waitMs, () => settle(this.read(demand) ?? this.unavailable(demand)));
+      const cancel = clock.after(rules.waitMs, () => settle(this.atOnce(demand)));
       this.waiters.add(waiter);
       if (this.waiters.size === 1) void this.refresher.step();
     });
@@ -126,6 +116,32 @@ export class RatesCache {
     await this.refresher.stop();
   }
 
+  /** A daily rate is valid for a week. When nobody has asked for a newer one in hours, that is worth a wait. */
+  private isNeglected(nowMs: number): boolean {
+    const { snapshot, ledger } = this.refresher;
+    if (!snapshot) return false;
+    const askedAtMs = Math.max(snapshot.calledAtMs, ledger.schedule.lastError?.atMs ?? 0);
+    return nowMs + snapshot.offsetMs - askedAtMs > Math.max(NEGLECT_MS, 2 * this.options.rules.refreshMs);
+  }
+
+  /** The answer for a client who can wait no longer. */
+  private atOnce(demand: Demand): Reading | Unavailable {
+    return this.serve(demand, this.options.clock.now()) ?? this.unavailable(demand);
+  }
+
+  private serve(demand: Demand, nowMs: number): Reading | undefined {
+    const { snapshot, ledger } = this.refresher;
+    let reading = snapshot && this.readFrom(snapshot, demand, nowMs);
+    if (!reading && demand.pairs.every(isIdentity)) {
+      // A currency against itself needs no upstream.
+      const atMs = ledger.nowMs();
+      const empty = new Snapshot({ id: String(atMs), atMs }, this.options.quoting, atMs - nowMs);
+      reading = this.readFrom(empty, demand, nowMs);
+    }
+    if (reading) this.served++;
+    return reading;
+  }
+
   private readFrom(snapshot: Snapshot, { pairs, maxAgeMs }: Demand, nowMs: number): Reading | undefined {
     const rates: Rate[] = [];
     let bornAtMs = Infinity;
@@ -143,7 +159,7 @@ export class RatesCache {
     for (const waiter of this.waiters) {
       const reading = this.read(waiter.demand);
       if (reading) waiter.settle(reading);
-      else if (!this.expectsCallBy(waiter.deadlineMs)) waiter.settle(this.unavailable(waiter.demand));
+      else if (!this.expectsCallBy(waiter.deadlineMs)) waiter.settle(this.atOnce(waiter.demand));
     }
   }
 

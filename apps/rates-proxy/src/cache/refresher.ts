@@ -1,5 +1,5 @@
 import { messageOf, type Log } from '@evenkeel/logging';
-import { packQuotes, type Answer, type Call, type Failure } from './call';
+import { CUT_OFF, outcomeOf, type Answer, type Call, type Failure } from './call';
 import { History } from './history';
 import { Ledger, type LedgerOptions } from './ledger';
 import { isFuture } from './rules';
@@ -119,7 +119,9 @@ export class Refresher {
 
   private wantsCall(nowMs: number): boolean {
     const { ledger } = this;
-    const { rules } = this.options;
+    const { rules, instance } = this.options;
+    // A lone instance has its store to itself, so a call that it is not making died with its last run.
+    if (instance === undefined && ledger.schedule.calling && !this.calling) this.endingOf(ledger.schedule)(CUT_OFF, 0);
     this.adoptNewest();
     const isDue = this.dueAtMs <= nowMs;
     if (this.readAtMs !== undefined) {
@@ -135,32 +137,30 @@ export class Refresher {
   }
 
   private async call(begun: Schedule): Promise<void> {
-    const { clock, rules, source, instance = source, log } = this.options;
-    const atMs = begun.calledAtMs;
-    const steadyAtMs = Math.min(atMs - this.ledger.stepsMs, this.ledger.steadyNowMs());
+    const { clock, rules } = this.options;
+    const end = this.endingOf(begun);
     const startMs = clock.now();
     const answer = await this.options.fetchQuotes(this.stopping.signal);
     // The backoff counts from the end of a call, which a clock that is set ahead meanwhile must not put off.
-    const durationMs = Math.min(rules.waitMs, Math.round(clock.now() - startMs));
-    const outcome = 'quotes' in answer ? this.dropExpired(answer, atMs + durationMs) : { failure: answer };
-    const { failure } = outcome;
-    if (failure)
-      log.warn('upstream call failed', { kind: failure.kind, error: failure.message, failures: begun.failures });
-    else log.info('rates fetched', { durationMs });
-
-    const id = `${instance}-${steadyAtMs.toString(36)}`;
-    this.ledger.end(begun, { id, source, atMs, steadyAtMs, durationMs, ...outcome });
-    this.adoptNewest();
+    end(answer, Math.min(rules.waitMs, Math.round(clock.now() - startMs)));
     this.calling = undefined;
     void this.step();
   }
 
-  private dropExpired({ quotes, sentAtMs = 0 }: Answer, nowMs: number): Pick<Call, 'quotes' | 'behindMs' | 'failure'> {
-    const behindMs = Math.max(0, sentAtMs - nowMs);
-    const oldestMs = nowMs + behindMs - this.options.rules.expirationMs;
-    const live = quotes.filter(({ publishedAtMs }) => publishedAtMs > oldestMs);
-    if (live.length > 0) return { quotes: packQuotes(live), behindMs };
-    return { failure: { kind: 'stale', message: 'The upstream sent only stale rates, or its clock and ours differ.' } };
+  /** Dates a call, before any clock can step. Returns what records its end. */
+  private endingOf(begun: Schedule): (answer: Answer | Failure, durationMs: number) => void {
+    const { rules, source, instance = source, log } = this.options;
+    const { calledAtMs: atMs, failures } = begun;
+    const steadyAtMs = Math.min(atMs - this.ledger.stepsMs, this.ledger.steadyNowMs());
+    const id = `${instance}-${steadyAtMs.toString(36)}`;
+    return (answer, durationMs) => {
+      const outcome = outcomeOf(answer, atMs + durationMs, rules.expirationMs);
+      const { failure } = outcome;
+      if (failure) log.warn('upstream call failed', { kind: failure.kind, error: failure.message, failures });
+      else log.info('rates fetched', { durationMs });
+      this.ledger.end(begun, { id, source, atMs, steadyAtMs, durationMs, ...outcome });
+      this.adoptNewest();
+    };
   }
 
   private take(call: Call): void {

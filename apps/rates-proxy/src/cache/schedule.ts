@@ -44,7 +44,8 @@ export function beginCall(schedule: Schedule, nowMs: number, rules: Rules, rando
 export function endCall(begun: Schedule, call: Call, rules: Rules, random: () => number): Schedule {
   if (!call.failure) return { ...begun, calling: false, freshAtMs: call.atMs, failures: 0 };
   const atMs = call.atMs + call.durationMs;
-  const retryAtMs = atMs + backoffAfter(call.failure.kind, begun.failures, rules, random);
+  const askedMs = Math.min(call.failure.retryAfterMs ?? 0, Math.max(rules.refreshMs, MAX_BACKOFF_MS));
+  const retryAtMs = atMs + Math.max(askedMs, backoffAfter(call.failure.kind, begun.failures, rules, random));
   return { ...begun, calling: false, retryAtMs, lastError: { ...call.failure, atMs } };
 }
 

@@ -78,6 +78,7 @@ export class Snapshot {
   readonly id: string;
   readonly etag: string;
   readonly quotes: ReadonlyMap<string, Quote>;
+  readonly calledAtMs: number;
   /** That of its youngest rate. */
   readonly bornAtMs: number;
 
@@ -92,6 +93,7 @@ export class Snapshot {
     const { id, quotes = '' } = call;
     const unpacked = unpackQuotes(quotes);
     this.id = id;
+    this.calledAtMs = call.atMs;
     this.etag = `"${id}"`;
     this.quotes = new Map(unpacked.map((quote) => [quote.pair, quote]));
     this.bornAtMs = bornAtMs(call, Math.max(...unpacked.map((quote) => quote.publishedAtMs)));

@@ -1,7 +1,9 @@
 import { CURRENT_CURRENCIES, ONE_FRAME_CURRENCIES } from '@evenkeel/currencies';
-import { freePort, listen } from '@evenkeel/testing';
+import { freePort, listen, until } from '@evenkeel/testing';
 import { createServer } from 'node:http';
 import { createServer as createTcpServer } from 'node:net';
+import { gzipSync } from 'node:zlib';
+import { CUT_OFF } from '../cache/call';
 import { startMock } from '../service.fixture';
 import { frankfurter } from './frankfurter';
 import { oneFrame } from './one-frame';
@@ -17,11 +19,17 @@ async function fetchQuotes(options) {
 }
 
 /** What the upstream makes of one answer, and the request that it sent. */
-async function answered(provider, body, { status = 200, host = '127.0.0.1', root = '', ...options } = {}) {
+async function answered(
+  provider,
+  body,
+  { status = 200, headers = {}, host = '127.0.0.1', root = '', ...options } = {},
+) {
   let request;
   const server = createServer((incoming, response) => {
     request = incoming;
-    response.writeHead(status).end(typeof body === 'string' ? body : JSON.stringify(body));
+    response
+      .writeHead(status, headers)
+      .end(typeof body === 'string' || Buffer.isBuffer(body) ? body : JSON.stringify(body));
   });
   const outcome = await fetchQuotes({ provider, url: `http://${host}:${await listen(server)}${root}`, ...options });
   return { outcome, request };
@@ -65,23 +73,61 @@ test('a closed port is a network failure', async () => {
   expect(outcome).toEqual({ kind: 'network', message: expect.stringContaining('ECONNREFUSED') });
 });
 
+test.each(['90', 'Wed, 02 Jan 2030 00:01:30 GMT'])(
+  'Retry-After: %s is read by the clock of the upstream',
+  async (after) => {
+    const headers = { date: 'Wed, 02 Jan 2030 00:00:00 GMT', 'retry-after': after };
+    const { outcome } = await answered(oneFrame, '', { status: 503, headers });
+    expect(outcome).toMatchObject({ kind: 'server', retryAfterMs: 90_000 });
+  },
+);
+
+test('the limit on an answer holds for its unpacked size', async () => {
+  const packed = gzipSync('[]'.padEnd(2 * 1024 * 1024));
+  const { outcome } = await answered(oneFrame, packed, { headers: { 'content-encoding': 'gzip' } });
+  expect(outcome).toEqual({ kind: 'garbled', message: expect.stringContaining('over 1048576 bytes') });
+});
+
 describe('with a proxy in the environment', () => {
   const environment = process.env;
   afterEach(() => (process.env = environment));
 
-  /** All that the proxy is sent. It grants a tunnel, and hangs up on the first bytes through it. */
-  async function startProxy() {
+  async function useProxy(onConnection) {
+    const url = `http://127.0.0.1:${await listen(createTcpServer(onConnection))}`;
+    process.env = { HTTP_PROXY: url, HTTPS_PROXY: url };
+  }
+
+  /** All that the proxy is sent. It answers with `status`, and hangs up on the first bytes after that. */
+  async function startProxy(status = '200 OK') {
     const heard = [];
-    const server = createTcpServer((socket) =>
+    await useProxy((socket) =>
       socket.on('data', (bytes) => {
-        if (heard.push(bytes.toString('latin1')) === 1) socket.write('HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n');
-        else socket.destroy();
+        if (heard.push(bytes.toString('latin1')) > 1) socket.destroy();
+        else socket.write(`HTTP/1.1 ${status}\r\ncontent-length: 0\r\n\r\n`);
       }),
     );
-    const url = `http://127.0.0.1:${await listen(server)}`;
-    process.env = { HTTP_PROXY: url, HTTPS_PROXY: url };
     return heard;
   }
+
+  test("a proxy's refusal is not taken for the upstream's", async () => {
+    await startProxy('403 Forbidden');
+    expect(await fetchQuotes({ url: `https://0.0.0.0:${await freePort()}` })).toEqual({
+      kind: 'network',
+      message: 'The upstream cannot be reached (the proxy answered HTTP 403).',
+    });
+  });
+
+  test.each(['', 'HTTP/1.1 200 OK\r\n\r\n'])('a call that is given up after %j leaves no connection', async (said) => {
+    let socket;
+    await useProxy((it) => (socket = it).once('data', () => it.write(said)));
+    const stopping = new AbortController();
+    const upstream = new Upstream({ ...defaults, url: `https://0.0.0.0:${await freePort()}` });
+    const outcome = upstream.fetchQuotes(stopping.signal);
+    await until(() => socket?.bytesRead > (said ? 200 : 0));
+    stopping.abort();
+    expect(await outcome).toEqual(CUT_OFF);
+    await until(() => socket.destroyed);
+  });
 
   // 0.0.0.0 leads to this machine, though it does not count as loopback.
   test.each(['127.0.0.1', '0.0.0.0'])('a plain upstream at %s is called directly', async (host) => {
@@ -125,6 +171,7 @@ describe('One-Frame', () => {
     ['0.71810472617368925', '"1,\\"x\\":1"'],
     ['0.71810472617368925', '{"isLosslessNumber":true,"value":"1}"}'],
     ['0.71810472617368925', '{"__proto__":1,"value":"0x10"}'],
+    ['0.71810472617368925', '1,"price":2'],
     ['2030-01-02', '2030-02-30'],
     ['"EUR"', '"GBP"'],
     [/.+/, 'null'],

@@ -1,9 +1,12 @@
 import { messageOf } from '@evenkeel/logging';
+import { httpDateMs, retryAfterMs } from '@evenkeel/retry';
 import { isLoopback } from '@evenkeel/service';
-import axios from 'axios';
+import axios, { type AxiosResponse } from 'axios';
 import { parse } from 'lossless-json';
 import { createHash } from 'node:crypto';
-import type { Answer, Failure, Quote } from '../cache/call';
+import type { ClientRequest } from 'node:http';
+import { Agent } from 'node:https';
+import { CUT_OFF, type Answer, type Failure, type Quote } from '../cache/call';
 import type { Quoting } from '../cache/snapshot';
 import { pairsOf, type AnswerFault, type Provider } from './provider';
 
@@ -48,7 +51,8 @@ function locate(root: string, path: string): URL {
 
 function parseJson(text: string): unknown {
   try {
-    return parse(text);
+    // Of a key with two values neither can be trusted, but the rest of the answer can.
+    return parse(text, null, { onDuplicateKey: () => null });
   } catch {
     return undefined;
   }
@@ -85,22 +89,9 @@ export class Upstream {
     stopping.addEventListener('abort', cancel);
     try {
       stopping.throwIfAborted();
-      const { status, headers, data } = await axios.get<string>(this.url.href, {
-        // A kept connection that the other side has closed would cost a call.
-        headers: { ...this.headers, accept: 'application/json', connection: 'close' },
-        signal: abort.signal,
-        // The token would follow a redirect.
-        maxRedirects: 0,
-        maxContentLength: MAX_ANSWER_BYTES,
-        // A proxy gets a tunnel for https, but could read the token of a plain request.
-        proxy: this.url.protocol === 'https:' && !isLoopback(this.url.hostname) ? undefined : false,
-        responseType: 'text',
-        validateStatus: null,
-      });
-      const quotes = this.read(status, parseJson(data));
-      return Array.isArray(quotes) ? { quotes, sentAtMs: Date.parse(String(headers.date)) || undefined } : quotes;
+      return this.answerOf(await this.get(abort.signal));
     } catch (error) {
-      if (stopping.aborted) return { kind: 'network', message: 'The call was given up as the service stopped.' };
+      if (stopping.aborted) return CUT_OFF;
       if (abort.signal.aborted) return this.failure('timeout', `no whole answer in ${waitMs} ms`);
       const message = messageOf(error);
       const isTooLarge = message.startsWith('maxContentLength');
@@ -109,6 +100,35 @@ export class Upstream {
       clearTimeout(timer);
       stopping.removeEventListener('abort', cancel);
     }
+  }
+
+  private get(signal: AbortSignal): Promise<AxiosResponse<string>> {
+    return axios.get<string>(this.url.href, {
+      // A kept connection that the other side has closed would cost a call.
+      headers: { ...this.headers, accept: 'application/json', connection: 'close' },
+      signal,
+      // axios alone would leave open its connection to a proxy that has not answered.
+      httpsAgent: new Agent({ signal } as object),
+      // The token would follow a redirect.
+      maxRedirects: 0,
+      maxContentLength: MAX_ANSWER_BYTES,
+      // A proxy gets a tunnel for https, but could read the token of a plain request.
+      proxy: this.url.protocol === 'https:' && !isLoopback(this.url.hostname) ? undefined : false,
+      responseType: 'text',
+      validateStatus: null,
+    });
+  }
+
+  private answerOf({ status, headers, data, request }: AxiosResponse<string>): Answer | Failure {
+    // axios passes a proxy's refusal of the tunnel off as the upstream's answer.
+    if (this.url.protocol === 'https:' && !('encrypted' in (request as ClientRequest).socket!)) {
+      return this.failure('network', `the proxy answered HTTP ${status}`);
+    }
+    const sentAtMs = httpDateMs(headers.date as string | undefined);
+    const outcome = this.read(status, parseJson(data));
+    if (Array.isArray(outcome)) return { quotes: outcome, sentAtMs };
+    const askedMs = retryAfterMs(headers['retry-after'] as string | undefined, sentAtMs ?? Date.now());
+    return { ...outcome, retryAfterMs: askedMs };
   }
 
   private read(status: number, body: unknown): Quote[] | Failure {

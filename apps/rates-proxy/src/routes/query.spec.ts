@@ -36,6 +36,11 @@ test.each([
   [Array.from({ length: 100 }, (_, index) => `pair=${index}`).join('&'), /and 80 more$/],
 ])('%s is refused', (query, problem) => expect(() => read(query)).toThrow(problem));
 
+test('a pair with a long run of spaces is refused', () => {
+  // A pattern that backtracks would take many minutes over this.
+  expect(() => read(`pair=USD${'+'.repeat(1_000_000)}x`)).toThrow('is not two currency codes');
+});
+
 test.each(['', '1,234', '12,5', '0x10', 'NaN', '1e999', '$5', '9'.repeat(65)])('%j is no amount', (amount) => {
   expect(() => read(`pair=USDJPY&amount=${amount}`, true)).toThrow(/^amount/);
 });

@@ -7,7 +7,7 @@ const MAX_CURRENCIES_LISTED = 30;
 const MAX_AMOUNT_LENGTH = 64;
 
 const LIST_SEPARATOR = /[,;]/;
-const PAIR = /^([A-Z]{3})\s*[/_:-]?\s*([A-Z]{3})$/;
+const PAIR = /^([A-Z]{3})\s*(?:[/_:-]\s*)?([A-Z]{3})$/;
 const AMOUNT = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?$/i;
 
 export interface RatesQuery extends Demand {
@@ -16,6 +16,8 @@ export interface RatesQuery extends Demand {
   /** Empty unless it was required. */
   amount: string;
 }
+
+type Parameter = 'from' | 'to' | 'pair' | 'maxAge' | 'amount' | 'other';
 
 const quoted = (text: string): string => JSON.stringify(text.length > 20 ? `${text.slice(0, 20)}...` : text);
 
@@ -27,14 +29,7 @@ class QueryReader {
   constructor(private readonly currencies: ReadonlySet<string>) {}
 
   read(query: string, needsAmount: boolean): RatesQuery {
-    const given: Record<'from' | 'to' | 'pair' | 'maxAge' | 'amount' | 'other', string[]> = {
-      from: [],
-      to: [],
-      pair: [],
-      maxAge: [],
-      amount: [],
-      other: [],
-    };
+    const given: Record<Parameter, string[]> = { from: [], to: [], pair: [], maxAge: [], amount: [], other: [] };
     new URLSearchParams(query).forEach((value, name) => {
       const key = name === 'from' || name === 'to' || name === 'pair' ? name : canonical(name);
       given[key].push(key === 'other' ? name : value);
@@ -119,7 +114,7 @@ class QueryReader {
   }
 }
 
-function canonical(name: string): 'from' | 'to' | 'pair' | 'maxAge' | 'amount' | 'other' {
+function canonical(name: string): Parameter {
   const key = name.toLowerCase().replace(/[\s_[\]-]/g, '');
   if (key === 'from' || key === 'to' || key === 'pair' || key === 'amount') return key;
   if (key === 'pairs') return 'pair';

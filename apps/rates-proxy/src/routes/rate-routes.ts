@@ -100,22 +100,13 @@ function remembering(read: (text: string) => RatesQuery): (text: string) => Rate
 
 /** The body is ASCII, so its length is its size. A URL and a snapshot fix the body, so the snapshot's tag will do. */
 function send({ headers }: IncomingMessage, response: ServerResponse, body: string, { lifeMs, etag }: Reading): void {
-  const life = `max-age=${Math.min(Math.floor(lifeMs / 1000), MAX_CLIENT_CACHE_SECONDS)}`;
+  const seconds = Math.min(Math.floor(lifeMs / 1000), MAX_CLIENT_CACHE_SECONDS);
+  // Without must-revalidate a cache that cannot reach us may serve an expired rate. With it, a shared one may also
+  // pass on what took a token to get.
+  const caching = `max-age=${seconds}, must-revalidate${headers.authorization === undefined ? '' : ', private'}`;
+  const fields = ['cache-control', caching, 'etag', etag];
   const held = headers['if-none-match'];
-  if (held !== undefined && (held === '*' || held.includes(etag))) {
-    response.writeHead(304, ['cache-control', life, 'etag', etag]).end();
-    return;
-  }
-  const size = String(body.length);
-  response.writeHead(200, [
-    'content-type',
-    'application/json',
-    'content-length',
-    size,
-    'cache-control',
-    life,
-    'etag',
-    etag,
-  ]);
-  response.end(body, 'latin1');
+  if (held !== undefined && (held === '*' || held.includes(etag))) return void response.writeHead(304, fields).end();
+  fields.push('content-type', 'application/json', 'content-length', String(body.length));
+  response.writeHead(200, fields).end(body, 'latin1');
 }

@@ -7,7 +7,7 @@ import type { Clock } from '../cache/clock';
 import { RatesCache, type Reading, type Unavailable } from '../cache/rates-cache';
 import { DAY_MS, type Rules } from '../cache/rules';
 import { oneFrame } from '../providers/one-frame';
-import type { Store } from '../store/store';
+import { CALLS_PER_READ, type Store } from '../store/store';
 
 export const START_MS = Date.UTC(2030, 0, 7);
 export const DEFAULT_RULES: Rules = { ...oneFrame.defaults, waitMs: 10_000 };
@@ -33,6 +33,7 @@ export class World {
   /** When the upstream saw each call. */
   readonly callsAtMs: number[] = [];
   fault: Failure['kind'] | undefined;
+  retryAfterMs: number | undefined;
   /** How old the upstream's rates are as it sends them. */
   lagMs = 0;
   storeIs: 'up' | 'away' | 'losing-replies' = 'up';
@@ -117,14 +118,14 @@ export class World {
   }
 
   private answer(clock: Clock): Promise<Answer | Failure> {
-    const { fault } = this;
+    const { fault, retryAfterMs } = this;
     const bornAtMs = this.nowMs - this.lagMs;
     this.callsAtMs.push(this.nowMs);
     const quotes = [{ pair: 'USDJPY', price: String(bornAtMs), publishedAtMs: bornAtMs }];
     const answer = { quotes, sentAtMs: this.nowMs };
     const tookMs = fault === 'timeout' ? this.rules.waitMs : 50 + this.random() * 450;
     return new Promise((resolve) =>
-      clock.after(tookMs, () => resolve(fault ? { kind: fault, message: fault } : answer)),
+      clock.after(tookMs, () => resolve(fault ? { kind: fault, message: fault, retryAfterMs } : answer)),
     );
   }
 
@@ -142,7 +143,7 @@ export class World {
       read: (cursor) =>
         trip(false, () => {
           const { ledger, calls } = this.stored;
-          const news = calls.slice(calls.findLastIndex(({ id }) => id <= Number(cursor)) + 1);
+          const news = calls.slice(calls.findLastIndex(({ id }) => id <= Number(cursor)) + 1).slice(0, CALLS_PER_READ);
           const nowMs = this.nowMs + this.storeSkewMs;
           return { nowMs, ledger, calls: news.map(({ call }) => call), cursor: String(news.at(-1)?.id ?? cursor) };
         }),

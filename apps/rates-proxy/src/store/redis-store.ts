@@ -1,7 +1,7 @@
 import type { RedisConnection } from '@evenkeel/redis';
 import type { Call } from '../cache/call';
 import READ from './read.lua';
-import { MAX_CALLS_KEPT, type Store, type Stored } from './store';
+import { CALLS_PER_READ, MAX_CALLS_KEPT, type Store, type Stored } from './store';
 import WRITE from './write.lua';
 
 type ReadReply = [time: [string, string], ledger: string, entries: [id: string, fields: [string, string]][]];
@@ -22,7 +22,8 @@ export class RedisStore implements Store {
   }
 
   async read(cursor: string): Promise<Stored> {
-    const [[seconds, microseconds], ledger, entries] = await this.redis.script<ReadReply>(READ, this.keys, [cursor]);
+    const args = [cursor, CALLS_PER_READ];
+    const [[seconds, microseconds], ledger, entries] = await this.redis.script<ReadReply>(READ, this.keys, args);
     return {
       nowMs: Number(seconds) * 1000 + Math.floor(Number(microseconds) / 1000),
       ledger,

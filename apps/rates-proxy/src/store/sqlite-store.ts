@@ -2,7 +2,7 @@ import { Database } from '@evenkeel/database';
 import { join } from 'node:path';
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 import type { Call } from '../cache/call';
-import { MAX_CALLS_KEPT, type Store, type Stored } from './store';
+import { CALLS_PER_READ, MAX_CALLS_KEPT, type Store, type Stored } from './store';
 
 class CreateTables implements MigrationInterface {
   readonly name = 'CreateTables1000000000001';
@@ -35,9 +35,10 @@ export class SqliteStore implements Store {
   async read(cursor: string): Promise<Stored> {
     const { read } = this.database;
     const [ledger] = await read<{ json: string }>('SELECT json FROM ledger WHERE provider = ?', [this.provider]);
-    const rows = await read<{ id: number; json: string }>('SELECT id, json FROM call WHERE id > ? ORDER BY id', [
-      Number(cursor),
-    ]);
+    const rows = await read<{ id: number; json: string }>(
+      'SELECT id, json FROM call WHERE id > ? ORDER BY id LIMIT ?',
+      [Number(cursor), CALLS_PER_READ],
+    );
     return {
       nowMs: Date.now(),
       ledger: ledger?.json ?? '',

@@ -3,7 +3,7 @@ import { RedisConnection } from '@evenkeel/redis';
 import { describeWith, onCleanUp, REDIS, RedisServer, tempDir, until } from '@evenkeel/testing';
 import { RedisStore } from './redis-store';
 import { SqliteStore } from './sqlite-store';
-import { MAX_CALLS_KEPT } from './store';
+import { CALLS_PER_READ, MAX_CALLS_KEPT } from './store';
 
 const call = (atMs = Date.now()) => ({ source: 's', atMs, steadyAtMs: atMs, durationMs: 1, quotes: 'USDJPY,1,2,,' });
 
@@ -37,10 +37,14 @@ function contract(openStore) {
     expect((await store.read('0')).calls).toEqual([last]);
   });
 
-  test('keeps a bounded number of calls', async () => {
+  test('keeps a bounded number of calls, and gives them a page at a time', async () => {
     const store = await open();
     await store.write('', '', Array(MAX_CALLS_KEPT + 1).fill(call()));
-    expect((await store.read('0')).calls).toHaveLength(MAX_CALLS_KEPT);
+    const sizes = [];
+    for (let page = await store.read('0'); page.calls.length > 0; page = await store.read(page.cursor)) {
+      sizes.push(page.calls.length);
+    }
+    expect(sizes).toEqual(Array(MAX_CALLS_KEPT / CALLS_PER_READ).fill(CALLS_PER_READ));
   });
 }
 
@@ -55,6 +59,15 @@ describeWith(REDIS, 'Redis', () => {
     return new RedisStore(redis, 'test', 'provider', keepMs);
   };
   contract(open);
+
+  test('a reader finds new calls after its last one was lost, though the clock is now behind that', async () => {
+    const store = await open(60_000);
+    onCleanUp(() => store.close());
+    const added = call();
+    await store.write('', '', [added]);
+    const { calls, cursor } = await store.read(`${Date.now() + 3_600_000}-0`);
+    expect([calls, (await store.read(cursor)).calls]).toEqual([[added], []]);
+  });
 
   test('of two writes on one reading, the second changes nothing', async () => {
     const store = await open(60_000);

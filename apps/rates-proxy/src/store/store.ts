@@ -1,13 +1,15 @@
 import type { Call } from '../cache/call';
 
 export const MAX_CALLS_KEPT = 3000;
+/** A whole history can be 70 MiB, which Redis would stand still for, and we would hold three times over. */
+export const CALLS_PER_READ = 50;
 
 export interface Stored {
   /** The store's clock, by which every stored instant is told. */
   nowMs: number;
   /** Empty until the first write. */
   ledger: string;
-  /** Those added since the cursor, in that order. */
+  /** The first `CALLS_PER_READ` of those added since the cursor, in that order. */
   calls: Call[];
   cursor: string;
 }
