@@ -4,6 +4,7 @@ import { createLog } from '@evenkeel/logging';
 import { onCleanUp, tempDir, until } from '@evenkeel/testing';
 import { statSync } from 'node:fs';
 import { Broker } from './broker';
+import { Message } from './core/message';
 import { Worker } from './core/worker';
 import { Requests } from './requests';
 import { command } from './settings';
@@ -35,7 +36,6 @@ async function openBroker(...flags) {
       deliver({ message }) {
         seqs.push(message.seq);
         broker.complete(message);
-        broker.write({ change: message });
       }
     })(broker.lanes.ofKey('service:a').pool);
     broker.dispatcher.join(worker);
@@ -60,6 +60,20 @@ test('a backlog stays on disk, and comes out oldest first while more arrives', a
   await until(() => broker.counters.processed === 12_000);
   expect(seqs.every((seq, index) => seq === seqs[0] + index)).toBe(true);
   expect([broker.backlog.resident.size, broker.backlog.size]).toEqual([0, 0]);
+});
+
+test('work is never stored as done ahead of its result, however the commits are cut', async () => {
+  const { broker } = await openBroker();
+  const frame = (key, id, bytes) => new Message(broker.lanes.ofKey(key), id, id && 1, Buffer.alloc(bytes), 0);
+  const [work, result] = [frame('flow:a', 'id', 1), frame('publish:', null, 1)];
+  await new Promise((committed) => broker.write({ inserts: [work], committed }));
+
+  broker.write({ change: work });
+  const stateBetween = broker.journal.between(async () => [work.storedState, result.storedState]);
+  broker.write({ inserts: [frame('publish:', null, 9_000_000)] });
+  broker.complete(work, undefined, result);
+  expect(await stateBetween).toEqual(['waiting', undefined]);
+  await until(() => work.storedState === 'done' && result.storedState === 'waiting');
 });
 
 test('large messages fill the window by their size', async () => {

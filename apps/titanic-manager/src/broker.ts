@@ -1,9 +1,9 @@
 import { oncePerTurn } from '@evenkeel/batch';
 import type { Log } from '@evenkeel/logging';
-import { nowMs } from './clock';
+import { nowMs, sharedTime } from './clock';
 import { Dispatcher } from './core/dispatcher';
 import { Lanes, type Lane } from './core/lane';
-import { NO_BYTES, type Finished, type Message, type SetAside, type State } from './core/message';
+import { isFinished, NO_BYTES, type Finished, type Message, type SetAside, type State } from './core/message';
 import type { Lease, Pool } from './core/worker';
 import { policyOf, type Settings } from './settings';
 import { Backlog } from './store/backlog';
@@ -24,7 +24,7 @@ export class Broker {
   /** Told when a request's reply, death or closing is committed. */
   readonly outcomeListeners: ((message: Message) => void)[] = [];
   /** When the running commit began, or 0. The monitor thread reads it. */
-  readonly commitBeganAt = new Float64Array(new SharedArrayBuffer(Float64Array.BYTES_PER_ELEMENT));
+  readonly commitBeganAt = sharedTime();
 
   private readonly advanceSoon = oncePerTurn(() => this.advance());
   private isStopping = false;
@@ -93,20 +93,20 @@ export class Broker {
     this.journal.write({ ...write, refused });
   }
 
-  /** Marks an unfinished message as processed. Its caller then writes it as a change, with whatever goes with that. */
-  complete(message: Message, reply: Buffer = NO_BYTES): void {
+  /** Marks an unfinished message as processed, in one commit with the `result` that it brought. */
+  complete(message: Message, reply: Buffer = NO_BYTES, result?: Message): void {
     this.dispatcher.succeeded(message);
     message.reason = null;
     message.deliveries ||= 1;
     if (message.keepsReply) this.finish(message, 'replied', this.settings.replyRetentionMs, reply);
-    else this.retire(message, message.lane.kind === 'flow' ? reply : NO_BYTES);
+    else this.retire(message, message.lane.kind === 'flow' ? reply : NO_BYTES, result);
   }
 
   /** Ends a message, or drops its reply. Its id stays known for the retention. */
-  retire(message: Message, body = NO_BYTES): void {
+  retire(message: Message, body = NO_BYTES, result?: Message): void {
     const { retentionMs } = this.settings;
     const isRemembered = retentionMs > 0 && message.digest !== null;
-    this.finish(message, isRemembered ? 'done' : 'removed', retentionMs, body);
+    this.finish(message, isRemembered ? 'done' : 'removed', retentionMs, body, result);
   }
 
   /** The stored messages with these ids or seqs, oldest first, to be finished in the turn in which they arrive. */
@@ -171,10 +171,11 @@ export class Broker {
     }
   }
 
-  private finish(message: Message, state: Finished, keepMs: number, body: Buffer): void {
+  private finish(message: Message, state: Finished, keepMs: number, body: Buffer, result?: Message): void {
     this.dispatcher.finish(message, state);
     message.dueAt = Math.round(nowMs() + keepMs);
     message.body = body;
+    this.write({ change: message, inserts: result && [result] });
   }
 
   private async commit(inserts: Message[], changes: Message[]): Promise<void> {
@@ -201,9 +202,10 @@ export class Broker {
     if (state === 'dead') this.log.warn('dead letter', { lane: lane.key, id, attempts, reason });
     if (!isWork(lane)) return;
     if (before === undefined) return void this.counters.accepted++;
-    const isFinished = state === 'replied' || state === 'done' || state === 'removed';
-    if (isFinished && before !== 'replied' && reason === null) this.counters.processed++;
-    if (message.keepsReply && (isFinished || state === 'dead')) for (const tell of this.outcomeListeners) tell(message);
+    if (isFinished(state) && before !== 'replied' && reason === null) this.counters.processed++;
+    if (!message.keepsReply || !(isFinished(state) || state === 'dead')) return;
+    for (const tell of this.outcomeListeners) tell(message);
+    if (state === 'replied') message.body = NO_BYTES;
   }
 
   private tellOfProbing({ key, health }: Lane): void {

@@ -10,3 +10,6 @@ setEnvironmentData(ORIGIN, originMs);
  * lease and retention early, or strand a retry in the future.
  */
 export const nowMs = (): number => Math.floor(originMs + process.uptime() * 1000);
+
+/** Room for one time that another thread can read. */
+export const sharedTime = (): Float64Array => new Float64Array(new SharedArrayBuffer(Float64Array.BYTES_PER_ELEMENT));

@@ -8,7 +8,7 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { Broker } from './broker';
-import { nowMs } from './clock';
+import { nowMs, sharedTime } from './clock';
 import { DigitalPyFace } from './digitalpy/digitalpy-face';
 import { MajordomoFace } from './majordomo/majordomo-face';
 import { Monitor } from './monitor/monitor';
@@ -32,7 +32,7 @@ export class Manager implements OnModuleInit, OnModuleDestroy, OnApplicationShut
   private readonly curve: Curve | undefined;
   private readonly majordomo: MajordomoFace;
   private readonly upkeep: Upkeep;
-  private readonly tickedAt = new Float64Array(new SharedArrayBuffer(Float64Array.BYTES_PER_ELEMENT));
+  private readonly tickedAt = sharedTime();
   private readonly timers: NodeJS.Timeout[] = [];
   private leading = Promise.resolve();
 

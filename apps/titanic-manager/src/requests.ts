@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import type { Broker } from './broker';
 import { nowMs } from './clock';
 import { MAX_LANES } from './core/lane';
-import { Message, REQUEST_DIGEST } from './core/message';
+import { isFinished, Message, REQUEST_DIGEST } from './core/message';
 import type { Row } from './store/store';
 
 const SMALL_BODY_BYTES = 16 * 1024;
@@ -37,9 +37,7 @@ export function outcomeOf(request: Pick<Row, 'state' | 'body' | 'reason'> | unde
   const { state, body, reason } = request;
   if (state === 'replied') return { status: '200', body };
   if (state === 'dead') return { status: '500', body: `it is a dead letter: ${reason}` };
-  return state === 'done' || state === 'removed'
-    ? { status: '400', body: 'its reply is not kept' }
-    : { status: '300', body: '' };
+  return isFinished(state) ? { status: '400', body: 'its reply is not kept' } : { status: '300', body: '' };
 }
 
 export const wasCancelled = ({ reason }: Row): boolean => reason === CLOSED;
@@ -49,10 +47,7 @@ export class Requests {
   private readonly reads = new Batcher<string, Row[]>((ids) => this.readAll(ids), { maxWeight: 1024 });
   private readonly closes = new Batcher<string>((ids) => this.closeAll(ids), { maxWeight: 4096 });
   /** A reply is mostly closed a moment after it has come, and the store need not be asked which row that is. */
-  private readonly justReplied = new LRUCache<string, Message>({
-    maxSize: 4 * 1024 * 1024,
-    sizeCalculation: ({ body }) => body.length + 512,
-  });
+  private readonly justReplied = new LRUCache<string, Message>({ max: 4096 });
 
   constructor(private readonly broker: Broker) {
     // On a shared store, another manager may close a request and take its id anew.
@@ -126,10 +121,9 @@ export class Requests {
     const now = nowMs();
     const known = ids.flatMap((id) => this.justReplied.peek(id) ?? []).filter(({ dueAt }) => dueAt > now);
     for (const message of known.length === ids.length ? known : await broker.find('id', ids)) {
-      if (message.digest !== REQUEST_DIGEST || message.state === 'done' || message.state === 'removed') continue;
+      if (message.digest !== REQUEST_DIGEST || (message.isFinished && message.state !== 'replied')) continue;
       if (!message.isFinished) message.reason = CLOSED;
       broker.retire(message);
-      broker.write({ change: message });
     }
     await new Promise<void>((committed, reject) =>
       broker.write({ committed, refused: (why) => reject(new Error(why)) }),

@@ -154,6 +154,15 @@ test('through crashes, timeouts and late answers, one delivery of an id is out a
   );
 });
 
+test('a delivery that never left costs nothing when its worker crashes', () => {
+  const rig = new Rig('flow');
+  const worker = Object.assign(rig.join(1), { deliver() {} });
+  const message = rig.add('id');
+  rig.dispatch();
+  rig.dispatcher.leave(worker, true, rig.now);
+  expect(message).toMatchObject({ state: 'held', failures: 0, deliveries: 0, lane: { inFlight: 0, unsent: 0 } });
+});
+
 test('idle workers take turns', () => {
   const rig = new Rig();
   const workers = times(3, () => rig.join(10));

@@ -28,7 +28,8 @@ export class Dispatcher {
   readonly gates = new Gates();
 
   private readonly awake = new Set<Pool>();
-  private readonly histories = new LRUCache<number, History>({ max: 50_000 });
+  /** Bounded by size, since with `max` the cache wipes that many slots whenever its last entry is deleted. */
+  private readonly histories = new LRUCache<number, History>({ maxSize: 50_000, sizeCalculation: () => 1 });
   private turn = 0;
 
   constructor(

@@ -16,6 +16,11 @@ export interface Policy extends RetryPolicy {
 
 export const MAX_LANES = 10_000;
 
+export function parseKey(key: string): { kind: Kind; name: string } {
+  const colon = key.indexOf(':');
+  return { kind: key.slice(0, colon) as Kind, name: key.slice(colon + 1) };
+}
+
 const oldest = (a: Message, b: Message): boolean => a.rank < b.rank || (a.rank === b.rank && a.seq > b.seq);
 const leastTried = (a: Message, b: Message): boolean =>
   a.deliveries < b.deliveries || (a.deliveries === b.deliveries && oldest(a, b));
@@ -116,8 +121,7 @@ export class Lanes {
   ofKey(key: string): Lane {
     let lane = this.byKey.get(key);
     if (lane) return lane;
-    const colon = key.indexOf(':');
-    const [kind, name] = [key.slice(0, colon) as Kind, key.slice(colon + 1)];
+    const { kind, name } = parseKey(key);
     lane = new Lane(kind, name, this.policyOf(kind, name), kind === 'service' ? new Pool() : this.pools[kind]);
     lane.pool.lanes.add(lane);
     this.byKey.set(key, lane);

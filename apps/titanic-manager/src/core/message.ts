@@ -11,6 +11,8 @@ export type State = 'waiting' | 'held' | 'leased' | 'delayed' | SetAside | Finis
 export type SetAside = 'dead' | 'unheard';
 export type Finished = 'replied' | 'done' | 'removed';
 
+export const isFinished = (state?: State): boolean => state === 'replied' || state === 'done' || state === 'removed';
+
 export const NO_BYTES: Buffer = Buffer.alloc(0);
 
 /** A request's id stands alone. DigitalPy's work has a digest of its bytes here, and a published frame has none. */
@@ -33,6 +35,8 @@ export class Message {
   reason: string | null = null;
   keepsReply = false;
   lease: Lease | undefined = undefined;
+  /** Its next change may be stored only together with the result that caused it. */
+  awaitsResult = false;
 
   constructor(
     readonly lane: Lane,
@@ -47,6 +51,6 @@ export class Message {
   }
 
   get isFinished(): boolean {
-    return this.state === 'replied' || this.state === 'done' || this.state === 'removed';
+    return isFinished(this.state);
   }
 }

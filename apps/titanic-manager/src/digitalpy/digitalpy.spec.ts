@@ -195,6 +195,22 @@ describeWith(PYZMQ, 'the DigitalPy face', () => {
     await manager.lane('Durable~~~~done', { pending: 0, inFlight: 0, dead: 0 });
   });
 
+  test('the surplus result of a redelivery is dropped after a restart too', async () => {
+    const subscriber = await subscribe('Again');
+    const [worker] = await startWorkers(1);
+    intake.send(work('Again', 'a'));
+    await until(() => worker.frames.length >= 2);
+    pull.send(done('Again', 'a', 'first'));
+    await subscriber.all();
+    await manager.shows('/stats', { published: { waiting: 0 } });
+
+    await manager.crash();
+    await manager.shows('/stats', { published: { subscriptions: 1 } });
+    pull.send(done('Again', 'a', 'second'));
+    expect(await subscriber.all()).toEqual([done('Again', 'a', 'first')]);
+    expect((await manager.json('/stats')).published.surplus).toBe(1);
+  });
+
   test("a Subject's work survives kill -9, stops at --max-backlog, and each result is published once", async () => {
     const address = `tcp://127.0.0.1:${await freePort()}`;
     const subject = python.open('PUSH', address, { binds: true });

@@ -32,8 +32,6 @@ export class DurableTopics extends Worker {
     if (!hasLeft) return broker.dispatcher.undeliverable(lease, nowMs());
     broker.dispatcher.sent(lease, nowMs());
     broker.counters.published++;
-    if (message.id !== null) return;
-    broker.complete(message);
-    broker.write({ change: message });
+    if (message.id === null) broker.complete(message);
   }
 }

@@ -37,5 +37,8 @@ export function parseHeader(frame: Buffer): Header | undefined {
 /** Tells the steps of one id apart. It is never 0, which marks a request. */
 export const digestOf = (frame: Buffer): number => 1 + parseInt(hash('sha256', frame).slice(0, 13), 16);
 
-export const startsWith = (frame: Buffer, prefix: Buffer): boolean =>
-  frame.length >= prefix.length && prefix.compare(frame, 0, prefix.length) === 0;
+/** Most prefixes differ within a few bytes, long before a call into Node would have returned. */
+export function startsWith(frame: Buffer, prefix: Buffer): boolean {
+  for (let at = 0; at < prefix.length; at++) if (frame[at] !== prefix[at]) return false;
+  return true;
+}

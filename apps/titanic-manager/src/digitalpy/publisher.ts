@@ -80,7 +80,6 @@ export class Publisher extends Worker {
     if (!(await this.subscribers.publish(message.body))) return false;
     this.broker.counters.published++;
     this.broker.retire(message);
-    this.broker.write({ change: message });
     return true;
   }
 

@@ -98,31 +98,28 @@ export class Results {
     this.trails.reconsider(id, awaiting);
     if (action === 'received') {
       const isOfEarlierWork = awaiting?.lane.kind !== 'topic' && this.trails.takeReceipt(id, awaiting);
-      if (awaiting && !isOfEarlierWork) this.broker.write({ change: this.acknowledge(awaiting) });
+      if (awaiting && !isOfEarlierWork) this.acknowledge(awaiting);
       return;
     }
 
     const ofEarlierWork = this.trails.takeResult(id, topic, awaiting);
     if (ofEarlierWork === 'surplus') return void this.broker.counters.surplus++;
-    const change = !ofEarlierWork && awaiting?.lane.kind === 'flow' ? this.acknowledge(awaiting, topic) : undefined;
-    this.broker.write({ inserts: [this.publication(frame, header)], change });
+    const result = this.publication(frame, header);
+    if (!ofEarlierWork && awaiting?.lane.kind === 'flow') this.acknowledge(awaiting, topic, result);
+    else this.broker.write({ inserts: [result] });
   }
 
-  private acknowledge(message: Message, topic?: string): Message {
+  private acknowledge(message: Message, topic?: string, result?: Message): void {
     if (message.lane.kind === 'flow') {
       const ticket = this.workers.answered(message);
       const copies = ticket?.skipped.length ?? 0;
       message.deliveries = message.timesSent;
-      this.trails.leave(
-        message.id!,
-        message.deliveries + copies,
-        topic,
-        copies ? () => this.workers.revive(ticket!) : undefined,
-      );
+      const ranTwice = copies ? () => this.workers.revive(ticket!) : undefined;
+      this.trails.leave(message.id!, message.deliveries + copies, topic, ranTwice);
     }
-    this.broker.complete(message, topic !== undefined && message.deliveries > 1 ? Buffer.from(topic) : NO_BYTES);
+    const kept = topic !== undefined && message.deliveries > 1 ? Buffer.from(topic) : NO_BYTES;
+    this.broker.complete(message, kept, result);
     this.workers.fill();
-    return message;
   }
 
   private publication(frame: Buffer, header: Header | undefined): Message {

@@ -73,6 +73,24 @@ describeWith(PYZMQ, 'ordinary DigitalPy workers', () => {
     for (const id of range(8)) await manager.shows(`/requests/Killed-${id}`, { state: 'processed' });
   });
 
+  test('quick workers that fall behind are sent no more than the prefetch, and nothing twice', async () => {
+    const frames = [];
+    let answerable = 1000;
+    await startWorkers((frame) => frames.push(frame) <= answerable && answer(frame));
+    for (const id of range(1500)) send('Quick', id);
+    await manager.lane('Quick', { pending: 488, inFlight: 12 });
+    await manager.shows('/requests/Quick-1012', { state: 'pending', attempts: 0 });
+    await until(() => frames.length >= 1012);
+    expect(frames).toHaveLength(1012);
+
+    answerable = Infinity;
+    // An answer that comes before its work has left is for something else.
+    pull.send('Quick~~~~stray~Quick-1012~body');
+    frames.slice(1000).forEach(answer);
+    await manager.lane('Quick', { pending: 0, inFlight: 0 });
+    expect([frames.length, new Set(frames).size]).toEqual([1500, 1500]);
+  });
+
   test("a flow's own policy holds for that flow alone", async () => {
     await startWorkers(() => undefined);
     for (const flow of ['Patient', 'Brief']) send(flow, 1);

@@ -18,8 +18,6 @@ export class RoutingWorkers extends Worker {
   private tickets = new SeqMap<Ticket>();
   /** Leases that are stored, and leave as soon as an answer makes room. Some may have ended meanwhile. */
   private readonly next = new Denque<Lease>();
-  /** How many leases are stored ahead of `prefetch`, so that quick workers need not wait for the disk. */
-  private ahead = 0;
   private answers = 0;
   private readonly timeouts = new LRUCache<number, Ticket>({ max: 10_000 });
   private connections = 0;
@@ -52,12 +50,16 @@ export class RoutingWorkers extends Worker {
     });
   }
 
-  /** Call it every few milliseconds. It keeps only so many leases ahead as will leave before the next call. */
+  /**
+   * Call it every few milliseconds. So that quick workers need not wait for the disk, leases are stored ahead of the
+   * prefetch, but only as many as should leave before the next call.
+   */
   pace(): void {
-    this.setCapacity(Math.min(MAX_AHEAD, this.answers >> 1));
+    const ahead = Math.min(MAX_AHEAD, this.answers >> 1);
     this.answers = 0;
+    this.setCapacity(ahead);
     this.fill();
-    while (this.next.length > this.ahead) {
+    while (this.next.length > ahead) {
       const lease = this.next.pop()!;
       if (lease.message.lease === lease) this.broker.dispatcher.withdraw(lease);
     }
@@ -65,7 +67,7 @@ export class RoutingWorkers extends Worker {
 
   /** Sends what there is room for. */
   fill(): void {
-    while (this.tickets.size < this.workers * this.prefetch && this.next.length > 0) {
+    while (this.tickets.size < this.window && this.next.length > 0) {
       const lease = this.next.shift()!;
       if (lease.message.lease === lease) this.push(lease);
     }
@@ -106,8 +108,13 @@ export class RoutingWorkers extends Worker {
     this.broker.dispatcher.leave(this, false, nowMs());
   }
 
+  /** How many deliveries may be out. */
+  private get window(): number {
+    return this.workers * this.prefetch;
+  }
+
   private setCapacity(ahead: number): void {
-    const capacity = this.workers * this.prefetch + (this.ahead = this.prefetch > 0 ? ahead : 0);
+    const capacity = this.window > 0 ? this.window + ahead : 0;
     if (capacity > this.capacity) this.broker.dispatcher.wake(this.pool);
     this.capacity = capacity;
   }
@@ -123,9 +130,8 @@ export class RoutingWorkers extends Worker {
       this.socket.send(message.body).catch(() => undefined);
     broker.dispatcher.sent(lease, nowMs());
     broker.delivering(message);
-    if (message.id !== null) return void this.tickets.set(message.seq, ticket);
-    broker.complete(message);
-    broker.write({ change: message });
+    if (message.id === null) broker.complete(message);
+    else this.tickets.set(message.seq, ticket);
   }
 
   private resize(workers: number): void {

@@ -5,6 +5,7 @@ import { ApiHeader, ApiOperation, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { Broker } from '../broker';
+import { parseKey } from '../core/lane';
 import { NO_BYTES, type State } from '../core/message';
 import { Requests, wasCancelled, type Receipt } from '../requests';
 import { instant, show } from './bytes';
@@ -59,12 +60,13 @@ export class RequestsController {
     // A short lease is never stored. An end, though, is shown only once it is.
     const resident = this.broker.backlog.resident.get(row.seq);
     const { state, failures, deliveries } = resident?.lease && row.state !== 'replied' ? resident : row;
-    const shown = wasCancelled(row) ? 'cancelled' : (SHOWN_STATES[state] ?? 'pending');
+    const stage = resident?.lease?.isSent === false ? undefined : SHOWN_STATES[state];
+    const shown = wasCancelled(row) ? 'cancelled' : (stage ?? 'pending');
     const frames = state === 'replied' ? wire.unpack(row.body) : undefined;
     const reply = frames && show(Buffer.concat(frames));
     return {
       id: row.id,
-      service: row.lane.slice(row.lane.indexOf(':') + 1),
+      service: parseKey(row.lane).name,
       state: shown,
       attempts: Math.min(deliveries, failures + Number(shown === 'in-flight' || shown === 'processed')),
       createdAt: instant(row.createdAt),

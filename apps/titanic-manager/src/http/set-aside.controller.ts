@@ -6,6 +6,7 @@ import { ApiOperation, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { Broker } from '../broker';
+import { parseKey } from '../core/lane';
 import type { SetAside } from '../core/message';
 import { parseHeader } from '../digitalpy/frame';
 import type { Filter, Row } from '../store/store';
@@ -13,18 +14,18 @@ import { instant, show } from './bytes';
 
 const SHOWN_BYTES = 16 * 1024;
 
-const name = z.string().regex(/^[^\0\p{Cs}]*$/u, 'expected text');
+const text = z.string().regex(/^[^\0\p{Cs}]*$/u, 'expected text');
 const seq = z
   .union([z.int().positive(), integer(1)])
   .optional()
   .describe('Only the message with this number.');
 const deadFilter = z.strictObject({
-  service: name.optional().describe('Only those of this service, flow or topic.'),
-  id: name.optional().describe('Only those with this id.'),
+  service: text.optional().describe('Only those of this service, flow or topic.'),
+  id: text.optional().describe('Only those with this id.'),
   seq,
 });
 const unheardFilter = z.strictObject({
-  prefix: name.min(1).optional().describe('Only the frames that start with this.'),
+  prefix: text.min(1).optional().describe('Only the frames that start with this.'),
   seq,
 });
 const deadPage = deadFilter.extend(pageQuery);
@@ -42,12 +43,12 @@ const filterOf = ({ service, id, seq, prefix }: Filters): Filter => ({
 });
 
 function describe({ seq, id, lane, state, failures, reason, createdAt, dueAt, body, size }: Row): object {
-  const kind = lane.slice(0, lane.indexOf(':'));
-  const { text, encoding } = show(kind === 'service' ? Buffer.concat(wire.unpack(body)) : body);
+  const { kind, name } = parseKey(lane);
+  const shown = show(kind === 'service' ? Buffer.concat(wire.unpack(body)) : body);
   const header = parseHeader(body);
   const own =
     state === 'dead'
-      ? { service: lane.slice(kind.length + 1), kind, attempts: failures, deadAt: instant(dueAt) }
+      ? { service: name, kind, attempts: failures, deadAt: instant(dueAt) }
       : { id: header?.id ?? null, topic: header?.topic ?? null, expiresAt: instant(dueAt) };
   return {
     seq,
@@ -55,8 +56,8 @@ function describe({ seq, id, lane, state, failures, reason, createdAt, dueAt, bo
     ...own,
     reason,
     createdAt: instant(createdAt),
-    body: text,
-    encoding,
+    body: shown.text,
+    encoding: shown.encoding,
     truncated: size > body.length,
   };
 }

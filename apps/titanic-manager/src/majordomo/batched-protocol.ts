@@ -64,6 +64,9 @@ export class BatchedProtocol {
         body: records.bytes(),
       });
     }
+    // Bodies are views of the whole batch, which one that waits for a slow service would keep in memory.
+    if (submissions.some(({ service }) => service !== submissions[0]!.service))
+      for (const submission of submissions) submission.body = Buffer.from(submission.body);
     this.requests.submit(submissions, (receipts) =>
       receipts.forEach((receipt, index) => {
         const { id, keepsReply } = submissions[index]!;

@@ -86,6 +86,14 @@ describeWith(PYZMQ, 'the Majordomo face', () => {
     expect(await manager.json(`/requests/${id}`)).toMatchObject({ state: 'processed', attempts: 2, reply: 'second' });
   });
 
+  test('a peer that names itself is heard when it connects again beside its old connection', async () => {
+    for (let count = 0; count < 2; count++) {
+      const named = python.open('REQ', manager.at.broker, { options: { IDENTITY: 'named' } });
+      named.send('MDPC01', 'mmi.service', 'nobody');
+      expect(await named.next()).toEqual(['MDPC01', 'mmi.service', '404']);
+    }
+  });
+
   test('a retry goes to another worker, and the first reply wins', async () => {
     const hung = startWorker('retried');
     const id = await submit('retried', 'x');

@@ -134,9 +134,7 @@ export class Workforce {
   }
 
   private complete(message: Message, reply: Buffer): void {
-    if (message.isFinished || message.lane.kind !== 'service') return;
-    this.broker.complete(message, reply);
-    this.broker.write({ change: message });
+    if (!message.isFinished && message.lane.kind === 'service') this.broker.complete(message, reply);
   }
 
   private async completeStored(replies: [seq: number, reply: Buffer][]): Promise<void> {

@@ -52,6 +52,7 @@ export class Journal {
 
   write(write: Write): void {
     const { inserts, change, committed } = write;
+    if (change && inserts) change.awaitsResult = true;
     if (!change || inserts || committed || change.body.length > MESSAGE_OVERHEAD_BYTES) void this.batcher.add(write);
     else if (this.shared && this.shared.length < SHARED_CHANGES) this.shared.push(change);
     else void this.batcher.add({ changes: (this.shared = [change]) });
@@ -75,11 +76,14 @@ export class Journal {
     const inserts: Message[] = [];
     const changes = new Set<Message>();
     for (const write of writes) {
+      if (write.change && write.inserts) write.change.awaitsResult = false;
       for (const message of write.inserts ?? []) inserts.push(message);
       for (const message of write.changes ?? []) changes.add(message);
       if (write.change) changes.add(write.change);
     }
-    const error = await this.commit(inserts, [...changes]).catch((thrown: unknown) => messageOf(thrown));
+    // A commit stores a message as it is now, which an earlier write of it must not do ahead of its result.
+    const due = [...changes].filter(({ awaitsResult }) => !awaitsResult);
+    const error = await this.commit(inserts, due).catch((thrown: unknown) => messageOf(thrown));
     if (error === undefined) this.succeed(writes);
     else this.fail(writes, error);
     for (const { task } of entries) if (task) await task();

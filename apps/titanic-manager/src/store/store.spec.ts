@@ -1,3 +1,4 @@
+import { Postgres } from '@evenkeel/database';
 import { describeWith, onCleanUp, POSTGRES, PostgresServer, tempDir, until } from '@evenkeel/testing';
 import { Lanes } from '../core/lane';
 import { Message } from '../core/message';
@@ -48,6 +49,26 @@ function contract(newSource) {
       { body: Buffer.alloc(0) },
       { id: '123' },
     ]);
+  });
+
+  test('each row of a mixed commit keeps its own fields and body', async () => {
+    const inserts = [...'aabbba'].map((name, at) =>
+      message(`id${at}`, { lane: lanes.ofKey(`service:${name}`), state: 'held', body: Buffer.from(name.repeat(at)) }),
+    );
+    const seqs = await insert(store, ...inserts);
+    const done = (seq) => message('', { seq, state: 'done', deliveries: 1, body: Buffer.alloc(0) });
+    await commit(store, {
+      changes: [done(seqs[4]), done(seqs[1]), done(seqs[0]), message('', { seq: seqs[2], state: 'removed' })],
+    });
+    expect((await store.find('seq', seqs, Infinity)).map((it) => `${it.id} ${it.lane} ${it.state} ${it.body}`)).toEqual(
+      [
+        'id0 service:a done ',
+        'id1 service:a done ',
+        'id3 service:b held bbb',
+        'id4 service:b done ',
+        'id5 service:a held aaaaa',
+      ],
+    );
   });
 
   test('other bytes under an id, and messages with no digest, are no repeats', async () => {
@@ -139,7 +160,25 @@ function contract(newSource) {
   });
 }
 
-describe('SQLite', () => contract(() => ({ path: `${tempDir()}/titanic.db` })));
+describe('SQLite', () => {
+  describe('as any store', () => contract(() => ({ path: `${tempDir()}/titanic.db` })));
+
+  test("the room of a repeat's, a processed or a deleted body is used again", async () => {
+    const store = await open({ path: `${tempDir()}/titanic.db` });
+    const ends = [{ state: 'done', deliveries: 1 }, { state: 'done', deliveries: 2 }, { state: 'removed' }];
+    for (let round = 0; round < 30; round++) {
+      const inserts = Array.from({ length: 100 }, (_, at) =>
+        message(`${round}.${at >> 1}`, { body: Buffer.alloc(3000) }),
+      );
+      const seqs = (await insert(store, ...inserts)).filter(Boolean);
+      await commit(store, {
+        changes: seqs.map((seq) => message('', { seq, body: Buffer.alloc(0), ...ends[round % 3] })),
+      });
+    }
+    const [{ pages }] = await store.database.read('SELECT page_count AS pages FROM pragma_page_count');
+    expect(pages).toBeLessThan(150);
+  });
+});
 
 describeWith(POSTGRES, 'PostgreSQL', () => {
   let server;
@@ -147,6 +186,19 @@ describeWith(POSTGRES, 'PostgreSQL', () => {
   const newSource = async () => ({ url: await server.createDatabase() });
 
   describe('as any store', () => contract(newSource));
+
+  test("the URL's own options are kept beside ours, and a connection that is stuck is not used again", async () => {
+    const url = await server.createDatabase();
+    const options = encodeURIComponent('-c synchronous_commit=off -c work_mem=1234kB');
+    const database = await until(() =>
+      Postgres.open({ url: `${url}?query_timeout=500&options=${options}`, migrations: [] }),
+    );
+    onCleanUp(() => database.close());
+    const settings = () =>
+      database.sql(`SELECT current_setting('synchronous_commit') || current_setting('work_mem') AS both`);
+    await expect(database.sql('SELECT pg_sleep(60)')).rejects.toThrow('timeout');
+    expect(await until(settings)).toEqual([{ both: 'on1234kB' }]);
+  });
 
   test("managers that start together share the rows, keep off each other's, and have one leader", async () => {
     const source = await newSource();

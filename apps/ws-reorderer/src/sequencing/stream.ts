@@ -1,7 +1,7 @@
 import type { Feed } from './feed';
 import { isBlindJump, sift, type Progress } from './gaps';
 import { Held, precedes } from './held';
-import { detach, isKeepAlive, NO_PREVIOUS, type Epoch, type Message } from './message';
+import { detach, NO_PREVIOUS, type Epoch, type Message } from './message';
 import { Numbering } from './numbering';
 import { distance, plus, type Sequence } from './sequence';
 import { firstOf, Settling, usualStride } from './settling';

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { canonicalId, countFields, isServiceName, newId, Outbox, pack, readRecords, unpack } from './frames';
+import { canonicalId, countFields, Fields, isServiceName, newId, Outbox, pack, readRecords, unpack } from './frames';
 
 const seeded = { seed: 9, numRuns: 300 };
 
@@ -11,6 +11,12 @@ test('frames come out of a packed frame as they went in', () => {
     seeded,
   );
   expect(pack(['ab', '']).toString('hex')).toBe('00000002616200000000');
+});
+
+test('words are read as any text is', () => {
+  const words = ['', '200', '20', '2000', 'Ã©', 'é', '200', '', '400', 'send', '20', 'send'];
+  const fields = new Fields(pack(words));
+  expect(words.map(() => fields.word())).toEqual(words);
 });
 
 test('arbitrary bytes are refused, or else are exactly a packed frame', () => {

@@ -79,7 +79,8 @@ const onSqlite: Scenario = {
     return trialOf(rig, [batchedLoad(rig, brokers, batched), plainLoad(rig, brokers, plain)]);
   },
   plantedBugs: [
-    { breaks: 'lost', find: 'const seqs = parameters ?', replace: 'const seqs = parameters && Math.random() > 0.2 ?' },
+    // It strikes in every commit, since on a busy machine a whole run can have fewer than ten.
+    { breaks: 'lost', find: 'WHERE true', replace: 'WHERE key > 0' },
     {
       breaks: 'wrong',
       find: 'return end - body.length + 1;',
