@@ -102,8 +102,12 @@ export class Dispatcher implements Source {
   private notice(): void {
     const now = performance.now();
     if (now < this.pacedUntil) this.wakeAt(Math.min(this.pacedUntil, now + LAZY_MS));
-    else if (this.polls.size > 0 || this.couriers.some((it) => it.want())) this.wake();
+    else if (this.hasRoom()) this.wake();
     else this.wakeAt(now + LAZY_MS);
+  }
+
+  private hasRoom(): boolean {
+    return this.polls.size > 0 || this.couriers.some((it) => it.want());
   }
 
   private wakeAt(time: number): void {
@@ -178,6 +182,7 @@ export class Dispatcher implements Source {
     couriers.forEach((courier, index) => this.hand(courier, step.granted[index]!));
     for (const lease of step.expired) this.expire(lease);
 
+    if (step.isCutShort && this.hasRoom()) this.wake();
     this.pacedUntil = now + step.pacedForMs;
     this.wakeAt(Math.min(now + step.nextInMs, now + MAX_SLEEP_MS, this.held.size > 0 ? this.renewAt : Infinity));
   }

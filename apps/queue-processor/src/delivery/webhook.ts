@@ -1,10 +1,11 @@
 import { version } from '@evenkeel/config';
 import { messageOf } from '@evenkeel/logging';
+import { retryAfterMs } from '@evenkeel/retry';
 import axios, { AxiosHeaders } from 'axios';
 import { createHmac } from 'node:crypto';
 import * as http from 'node:http';
 import * as https from 'node:https';
-import { kindOfAnswer, retryAfterMs, type Setback } from '../policy/failure';
+import { kindOfAnswer, type Setback } from '../policy/failure';
 import type { Endpoint } from '../policy/rules';
 import type { Message } from '../store/record';
 

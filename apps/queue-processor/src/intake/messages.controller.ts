@@ -4,7 +4,7 @@ import { ApiBody, ApiHeader, ApiOperation, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import * as lossless from 'lossless-json';
 import { z } from 'zod';
-import { isWholeText, MAX_BATCH, queueName, shortText } from '../policy/limits';
+import { MAX_BATCH, queueName, shortText } from '../policy/limits';
 import type { Settings } from '../settings';
 import { PLAIN_TEXT, type NewMessage } from '../store/record';
 import { idempotencyKeyOf } from './idempotency-key';
@@ -89,7 +89,7 @@ export class MessagesController {
       return stored(Buffer.from(message as string, 'base64'), BYTES);
     }
     if (typeof message !== 'string') return stored(json, 'application/json');
-    if (!isWholeText(message)) throw new Problem(400, `${index}.message: expected well-formed Unicode`);
+    if (!message.isWellFormed()) throw new Problem(400, `${index}.message: expected well-formed Unicode`);
     return stored(message, PLAIN_TEXT);
   }
 }

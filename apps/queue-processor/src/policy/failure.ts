@@ -31,13 +31,6 @@ export function kindOfAnswer(status: number, hasRetryAfter: boolean): Setback['k
   return status >= 500 || status === 408 ? 'failed' : 'rejected';
 }
 
-/** The header holds seconds or a date. */
-export function retryAfterMs(header: string | undefined, nowMs: number): number | undefined {
-  if (header === undefined) return undefined;
-  if (/^\d+(\.\d+)?$/.test(header)) return Number(header) * 1000;
-  return /^[a-z]{3}/i.test(header) && Date.parse(header) ? Date.parse(header) - nowMs : undefined;
-}
-
 export function failureOf(
   { kind, reason: wholeReason, status, retryAfterMs: askedMs = 0 }: Setback,
   { attempts, holds }: Pick<Message, 'attempts' | 'holds'>,

@@ -7,15 +7,12 @@ export const MAX_BODY_BYTES = 16 * 1024 * 1024;
 export const MAX_CONCURRENCY = 1000;
 export const MAX_NAME_BYTES = 256;
 
-/** JSON can hold half a surrogate pair, which has no bytes to be stored as. */
-export const isWholeText = (text: string): boolean => !/\p{Surrogate}/u.test(text);
-
-/** A queue's name or an idempotency key. */
+/** A queue's name or an idempotency key. JSON can hold half a surrogate pair, which has no bytes to be stored as. */
 export const shortText = z
   .string()
   .refine((text) => text.length * 3 <= MAX_NAME_BYTES || Buffer.byteLength(text) <= MAX_NAME_BYTES, {
     error: `expected at most ${MAX_NAME_BYTES} bytes`,
   })
-  .refine(isWholeText, { error: 'expected well-formed Unicode' });
+  .refine((text) => text.isWellFormed(), { error: 'expected well-formed Unicode' });
 
 export const queueName = shortText.min(1, 'expected the name of a queue');

@@ -1,6 +1,6 @@
 import { readSettings } from '@evenkeel/config';
 import { command } from '../settings';
-import { failureOf, kindOfAnswer, retryAfterMs } from './failure';
+import { failureOf, kindOfAnswer } from './failure';
 import { formatPace, pace } from './pace';
 import { ruleOf, rulesOf } from './rules';
 
@@ -33,16 +33,6 @@ test.each([
   ['rejected', [400, 410, 413, 422], true],
 ])('%s: %j, with Retry-After %s', (kind, statuses, hasRetryAfter) => {
   expect(statuses.map((status) => kindOfAnswer(status, hasRetryAfter))).toEqual(statuses.map(() => kind));
-});
-
-test.each([
-  ['2', 2000],
-  ['0.5', 500],
-  ['Thu, 01 Jan 1970 00:01:00 GMT', 50_000],
-  ['-5', undefined],
-  ['soon', undefined],
-])('Retry-After: %s', (header, waitMs) => {
-  expect(retryAfterMs(header, 10_000)).toBe(waitMs);
 });
 
 test.each([

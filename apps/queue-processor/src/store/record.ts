@@ -57,11 +57,12 @@ export function split(records: Buffer): Buffer[] {
   return parts;
 }
 
-/** Marks a record's arrival, with no failures yet. */
-export function stamp(record: Buffer, order: number, arrivedAt: number): void {
-  record.writeDoubleBE(order, ORDER);
-  record.writeDoubleBE(arrivedAt, ARRIVED_AT);
-  record.writeUInt32BE(0, ATTEMPTS);
+/** Marks the arrival of the record that starts `at`, with no failures yet. Returns where the next one starts. */
+export function stamp(records: Buffer, at: number, order: number, arrivedAt: number): number {
+  records.writeDoubleBE(order, at + ORDER);
+  records.writeDoubleBE(arrivedAt, at + ARRIVED_AT);
+  records.writeUInt32BE(0, at + ATTEMPTS);
+  return at + records.readUInt32BE(at);
 }
 
 export function setCounts(record: Buffer, { attempts, holds }: Pick<Message, 'attempts' | 'holds'>): void {

@@ -61,13 +61,30 @@ function contract(place) {
     expect(await store.totals()).toEqual({ backlog: 0, leased: 0, deadLetters: 0, queues: 0 });
   });
 
-  test('a claim that is cut short is the oldest messages, however the queues are skewed', async () => {
-    const store = await open();
+  test('a claim to print that is cut short is the oldest messages, however the queues are skewed', async () => {
+    const store = await open({ rule: { lane: 'print' } });
     const texts = Array.from({ length: 3000 }, (_, n) => `${n % 7 ? 'a' : 'bcd'[n % 3]}${n}`);
     await add(store, ...texts);
-    const step = await store.dispatch([], [{ ...ALL, run: 5000 }]);
+    const step = await store.dispatch([], [{ ...ALL, lane: 'print', run: 5000 }]);
     expect(textsOf(step.granted[0])).toEqual(texts.slice(0, 2048));
-    expect(step.nextInMs).toBe(0);
+    expect(step.isCutShort).toBe(true);
+  });
+
+  test('long runs that fill a claim leave the other queues to the next', async () => {
+    const store = await open();
+    const texts = Array.from({ length: 6000 }, (_, n) => `${'abc'[n % 3]}${n}`);
+    await add(store, ...texts);
+    const taken = [];
+    for (const size of [2048, 2048, 1904]) {
+      const leases = await claim(store, { ...ALL, run: 5000 });
+      expect(textsOf(leases)).toHaveLength(size);
+      expect(textsOf(leases)[0]).toBe(texts.find((text) => !taken.includes(text)));
+      taken.push(...textsOf(leases));
+      await settle(store, ...leases.map(ack));
+    }
+    for (const queue of 'abc') {
+      expect(taken.filter((text) => text[0] === queue)).toEqual(texts.filter((text) => text[0] === queue));
+    }
   });
 
   test('keeps any name and any bytes, and bounds a claim by size', async () => {

@@ -76,6 +76,8 @@ export interface Step {
   granted: Lease[][];
   /** Leases that ran out. They are the caller's now, under new ids, for it to settle. */
   expired: Lease[];
+  /** A limit of the step, and not of a pace or a want, left messages behind. */
+  isCutShort: boolean;
   /** When time alone gives another step something to do. */
   nextInMs: number;
   /** Until then the shared pace lets nothing through. */

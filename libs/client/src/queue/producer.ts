@@ -22,7 +22,7 @@ export interface Receipt {
 function check(what: string, text: string, maxBytes: number): string {
   if (typeof text !== 'string') throw new QueueError(`The ${what} is missing, or has no form as text.`, 400);
   if (Buffer.byteLength(text) > maxBytes) throw new QueueError(`The ${what} is over ${maxBytes} bytes.`, 413);
-  if (/\p{Surrogate}/u.test(text)) throw new QueueError(`The ${what} is not well-formed Unicode.`, 400);
+  if (!text.isWellFormed()) throw new QueueError(`The ${what} is not well-formed Unicode.`, 400);
   return text;
 }
 

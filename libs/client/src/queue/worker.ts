@@ -1,6 +1,6 @@
 import { Batcher } from '@evenkeel/batch';
 import { backoffMs } from '@evenkeel/retry';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { post, QueueError, type ConnectionOptions } from './connection';
 
 const MAX_BATCH = 1000;
@@ -79,12 +79,13 @@ function failureOf(error: unknown): object {
 
 /** Pulls messages and hands them to a handler, each queue's in order. It starts at once, and outlasts outages. */
 export class Worker<Body = unknown> {
-  private readonly working = new Set<Promise<void>>();
+  private readonly working = new Set<Promise<unknown>>();
   private readonly reports: Batcher<Report, boolean>;
   private readonly polling: Promise<void>;
   private call = new AbortController();
   private isStopped = false;
   private onRoom = (): void => undefined;
+  private handling = 0;
   private run = 1;
 
   constructor(
@@ -110,9 +111,11 @@ export class Worker<Body = unknown> {
   private async poll(): Promise<void> {
     const { queues, concurrency = 10 } = this.options;
     for (let failures = 0; !this.isStopped;) {
-      const max = Math.min(concurrency - this.working.size, MAX_BATCH);
+      const max = Math.min(concurrency - this.handling, MAX_BATCH);
       if (max === 0) {
         await new Promise<void>((resolve) => (this.onRoom = resolve));
+        // Handlers that end in the same turn share the poll.
+        await nextTurn();
         continue;
       }
       try {
@@ -130,10 +133,8 @@ export class Worker<Body = unknown> {
   }
 
   private begin(lease: Lease): void {
-    const work = this.work(lease).then(() => {
-      this.working.delete(work);
-      this.onRoom();
-    });
+    this.handling++;
+    const work: Promise<unknown> = this.work(lease).then(() => this.working.delete(work));
     this.working.add(work);
   }
 
@@ -161,6 +162,9 @@ export class Worker<Body = unknown> {
       ending = failureOf(error);
     }
     clearInterval(renewal);
+    // The next poll does not wait for the report, so the service can answer both in one step.
+    this.handling--;
+    this.onRoom();
     await this.settle({ token, done, ...ending }, expiresInMs);
   }
 

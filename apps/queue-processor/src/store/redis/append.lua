@@ -1,59 +1,60 @@
--- Input: { batches: { queues, keys? }[], maxBacklog, idempotencyMs }, with '' for a message that has no key.
--- ARGV[3]: the records of all the batches, back to back.
--- Reply: whether a queue was empty before, then for each batch 'full' or its repeats as index, id, index, id...
+-- Input: { sizes, queues, keys?, maxBacklog, idempotencyMs }: how many messages each batch has, and for all the messages
+-- in a row their queues and idempotency keys, with '' for none. ARGV[3]: their records, back to back.
+-- Reply: whether a queue was empty before, the batches that do not fit, and each repeat as { batch, index, first id }.
 
-local records, at = ARGV[3], 1
-local order, backlog = counter('order'), counter('backlog')
-local firstOrder = order
-local byQueue, queues, newKeys, replies = {}, {}, {}, {}
+local records, queues, keys = ARGV[3], input.queues, input.keys
+local counters = redis.call('HMGET', META, 'order', 'backlog')
+local order, backlog = tonumber(counters[1]) or 0, tonumber(counters[2]) or 0
+local byQueue, names, newKeys, full, repeats = {}, {}, {}, {}, {}
+local pack, read, sub = struct.pack, struct.unpack, string.sub
 
-for number, batch in ipairs(input.batches) do
-  local starts, repeats, batchKeys, fresh = {}, {}, {}, 0
-  for index, queue in ipairs(batch.queues) do
-    local key = batch.keys and batch.keys[index] or ''
-    local firstId
-    if key ~= '' then
-      key = #queue .. ':' .. queue .. key
-      firstId = batchKeys[key] or newKeys[key] or redis.call('HGET', KEY_IDS, key)
-      if not firstId then batchKeys[key] = idAt(records, at) end
+-- Of the messages `first` to `last`, whose records start `at`: the first id of each repeat, their number, and the new keys.
+local function checkKeys(first, last, at)
+  local firstIds, repeated, batchKeys = {}, 0, {}
+  for index = first, last do
+    if keys[index] ~= '' then
+      local key = #queues[index] .. ':' .. queues[index] .. keys[index]
+      firstIds[index] = batchKeys[key] or newKeys[key] or redis.call('HGET', KEY_IDS, key)
+      if firstIds[index] then repeated = repeated + 1 else batchKeys[key] = idAt(records, at) end
     end
-    if firstId then
-      repeats[#repeats + 1] = index - 1
-      repeats[#repeats + 1] = firstId
-    else
-      fresh = fresh + 1
-    end
-    starts[index] = not firstId and at
-    at = at + struct.unpack('>I4', records, at)
+    at = at + read('>I4', records, at)
   end
+  return firstIds, repeated, batchKeys
+end
 
-  if fresh > 0 and backlog + fresh > input.maxBacklog then
-    replies[number] = 'full'
-  else
-    replies[number], backlog = repeats, backlog + fresh
+local first, at = 1, 1
+for batch, size in ipairs(input.sizes) do
+  local last, firstIds, repeated, batchKeys = first + size - 1, nil, 0, nil
+  if keys then firstIds, repeated, batchKeys = checkKeys(first, last, at) end
+  local fits = repeated == size or backlog + size - repeated <= input.maxBacklog
+  if not fits then
+    full[#full + 1] = batch - 1
+  elseif keys then
     for key, id in pairs(batchKeys) do newKeys[key] = id end
-    for index, queue in ipairs(batch.queues) do
-      local start = starts[index]
-      if start then
-        if not byQueue[queue] then byQueue[queue], queues[#queues + 1] = {}, queue end
-        local list, size = byQueue[queue], struct.unpack('>I4', records, start)
-        local rest = string.sub(records, start + HEADER_BYTES, start + size - 1)
-        order = order + 1
-        list[#list + 1] = struct.pack(RECORD, size, order, now, 0, 0, rest)
-      end
-    end
   end
+  for index = first, last do
+    local name, bytes = queues[index], read('>I4', records, at)
+    if fits and keys and firstIds[index] then
+      repeats[#repeats + 1] = { batch - 1, index - first, firstIds[index] }
+    elseif fits then
+      if not byQueue[name] then byQueue[name], names[#names + 1] = {}, name end
+      local list = byQueue[name]
+      order, backlog = order + 1, backlog + 1
+      list[#list + 1] = pack(HEADER, bytes, order, now, 0, 0) .. sub(records, at + HEADER_BYTES, at + bytes - 1)
+    end
+    at = at + bytes
+  end
+  first = last + 1
 end
 
 -- The first write, which a full Redis refuses. It is made for repeats too, so that WAIT covers what they repeat.
-redis.call('HINCRBY', META, 'order', order - firstOrder)
-count('backlog', order - firstOrder)
+redis.call('HSET', META, 'order', score(order), 'backlog', score(backlog))
 for key, id in pairs(newKeys) do
   later('HSET', KEY_IDS, key, id)
   later('ZADD', KEY_EXPIRIES, score(now + input.idempotencyMs), key)
 end
 local woke = false
-for _, queue in ipairs(queues) do woke = push(queue, byQueue[queue]) or woke end
+for _, name in ipairs(names) do woke = push(name, byQueue[name]) or woke end
 flush()
 if woke then announce() end
-return { woke and 1 or 0, replies }
+return { woke and 1 or 0, full, repeats }

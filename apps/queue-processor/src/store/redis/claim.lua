@@ -1,7 +1,7 @@
 -- Part of the dispatch script: leasing the oldest messages that may go now. sqlite/claim.ts does the same.
 
 local granted = {} -- for each lease: the want's index or -1, the id, the queue, the records, the turn, the queue's turn
-local unfinished = false
+local isCutShort = false
 
 local function grant(wantIndex, total, queue, records, turn, queueTurn)
   local at = #granted
@@ -106,9 +106,26 @@ local function serve(want, horizon)
     return true
   end
 
+  local function isFull()
+    return messages >= tuning.claimMessages or bytes >= tuning.claimBytes
+  end
+
+  -- Takes the rest of a run at once, with none of the checks that only a new run or a pace needs.
+  local function fillRun(candidate)
+    local run, first = candidate.run, messages
+    for index = #run + 1, run.limit do
+      local record = not isFull() and peek(candidate, share)
+      if not record then break end
+      local size, order, _, attempts = struct.unpack(HEADER, record)
+      if attempts > 0 or order >= horizon then break end
+      run[index], candidate.taken, messages, bytes = record, candidate.taken + 1, messages + 1, bytes + size
+    end
+    candidate.queue.state.leased = candidate.queue.state.leased + messages - first
+  end
+
   while heap[1] and heap[1].order < horizon and not isPaced() do
-    if messages >= tuning.claimMessages or bytes >= tuning.claimBytes then
-      unfinished = true
+    if isFull() then
+      isCutShort = true
       break
     end
     local candidate = heap[1]
@@ -116,7 +133,9 @@ local function serve(want, horizon)
       candidate.queue, candidate.read = open(candidate.name), {}
       visited[#visited + 1] = candidate
     end
-    local following = take(candidate) and hasRoom(candidate, true) and peek(candidate, share)
+    local isTaken = take(candidate)
+    if isTaken and want.lane ~= 'print' and input.intervalMs + candidate.queue.intervalMs == 0 then fillRun(candidate) end
+    local following = isTaken and hasRoom(candidate, true) and peek(candidate, share)
     if following then
       candidate.order = orderOf(following)
     else
@@ -128,7 +147,7 @@ local function serve(want, horizon)
 
   for _, candidate in ipairs(visited) do
     -- It was filed under other rules, and stood in the way of one that is ready.
-    if candidate.taken == 0 and #runs < want.leases then unfinished = true end
+    if candidate.taken == 0 and #runs < want.leases then isCutShort = true end
     redis.call('LTRIM', candidate.queue.list, score(candidate.taken), '-1')
     later('ZREM', READY .. want.lane, candidate.name)
   end

@@ -1,7 +1,7 @@
 -- Follows schedule.lua, queue.lua, settle.lua and claim.lua.
 -- Input: { step, lostSteps, settlements, wants, departures, askedAt, intervalMs, leaseMs, mayRefile }.
 -- `step` begins each new lease's id.
--- Reply: each settlement's result, the leases (see `granted`), then nextInMs and pacedForMs as text.
+-- Reply: each settlement's result, the leases (see `granted`), isCutShort, then nextInMs and pacedForMs as text.
 
 local function firstScore(key)
   return tonumber(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]) or math.huge
@@ -68,5 +68,5 @@ end
 
 local slot, due = shared.pacedAt + input.intervalMs, firstScore(DUE)
 local nextAt = math.min(slot > now and slot or due, firstScore(DEADLINES), now + 86400000)
-if unfinished or due <= now or #keys == tuning.chores then nextAt = now end
-return { settled, granted, tostring(nextAt - now), tostring(slot - now) }
+if due <= now or #keys == tuning.chores then nextAt = now end
+return { settled, granted, isCutShort and 1 or 0, tostring(nextAt - now), tostring(slot - now) }

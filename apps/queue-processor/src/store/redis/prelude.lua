@@ -34,7 +34,6 @@ end
 
 -- A record's header, as in record.ts: size, order, arrivedAt, attempts, holds.
 local HEADER, HEADER_BYTES = '>I4ddHH', 24
-local RECORD = HEADER .. 'c0'
 
 local function orderOf(record)
   return (struct.unpack('>d', record, 5))

@@ -74,22 +74,23 @@ export class RedisStore implements Store {
     if (instance !== this.instance) this.changed();
   }
 
-  async append(messages: NewMessage[][]): Promise<Appended[]> {
+  async append(batches: NewMessage[][]): Promise<Appended[]> {
     const { maxBacklog, idempotencyMs } = this.terms;
-    const batches = messages.map((batch) => ({
-      queues: batch.map((it) => it.queue),
-      keys: batch.some((it) => it.idempotencyKey) ? batch.map((it) => it.idempotencyKey ?? '') : undefined,
-    }));
-    type Reply = [woke: number, batches: (Buffer | (number | Buffer)[])[]];
-    const writing = this.run<Reply>(APPEND, { batches, maxBacklog, idempotencyMs }, encode(messages.flat()));
-    const [woke, replies] = await this.redis.replicated(this.metaKey, writing);
+    const messages = batches.flat();
+    const input = {
+      sizes: batches.map((batch) => batch.length),
+      queues: messages.map((it) => it.queue),
+      keys: messages.some((it) => it.idempotencyKey) ? messages.map((it) => it.idempotencyKey ?? '') : undefined,
+      maxBacklog,
+      idempotencyMs,
+    };
+    type Reply = [woke: number, full: number[], repeats: [batch: number, index: number, id: Buffer][]];
+    const writing = this.run<Reply>(APPEND, input, encode(messages));
+    const [woke, full, repeats] = await this.redis.replicated(this.metaKey, writing);
     if (woke) this.changed();
-    return replies.map((reply) => {
-      if (!Array.isArray(reply)) return 'full';
-      const repeats = new Map<number, string>();
-      for (let at = 0; at < reply.length; at += 2) repeats.set(reply[at] as number, reply[at + 1]!.toString());
-      return repeats;
-    });
+    const results = batches.map(() => new Map<number, string>());
+    for (const [batch, index, id] of repeats) results[batch]!.set(index, id.toString());
+    return results.map((result, batch) => (full.includes(batch) ? 'full' : result));
   }
 
   async dispatch(settlements: Settlement[], wants: Want[], departures: LeaseDeparture[] = []): Promise<Step> {
@@ -109,8 +110,14 @@ export class RedisStore implements Store {
       mayRefile,
     };
     if (!this.whyAway) this.lostSteps = [...this.lostSteps, step].slice(0, MAX_LOST_STEPS);
-    type Reply = [settled: number[], leases: (number | Buffer)[], nextInMs: Buffer, pacedForMs: Buffer];
-    const [settled, leases, nextInMs, pacedForMs] = await this.run<Reply>(DISPATCH, input, ...this.constants);
+    type Reply = [
+      settled: number[],
+      leases: (number | Buffer)[],
+      isCutShort: number,
+      nextInMs: Buffer,
+      pacedForMs: Buffer,
+    ];
+    const [settled, leases, cut, nextInMs, pacedForMs] = await this.run<Reply>(DISPATCH, input, ...this.constants);
     this.lostSteps = [];
     if (mayRefile) this.refiledAt = performance.now();
 
@@ -127,7 +134,14 @@ export class RedisStore implements Store {
       };
       (want === EXPIRED ? expired : granted[want]!).push(lease);
     }
-    return { settled, granted, expired, nextInMs: Number(nextInMs), pacedForMs: Number(pacedForMs) };
+    return {
+      settled,
+      granted,
+      expired,
+      isCutShort: cut > 0,
+      nextInMs: Number(nextInMs),
+      pacedForMs: Number(pacedForMs),
+    };
   }
 
   async configure(queue: string, change: QueueChange): Promise<void> {

@@ -1,13 +1,18 @@
 import type { Sql } from '@evenkeel/database';
 import { uniqueId } from '../../policy/ids';
 import { burst, takeTurn, type Schedule } from '../../policy/schedule';
-import { decode, split, type Message } from '../record';
+import { decode, orderOf, split, type Message } from '../record';
 import { TUNING, type Lease, type Terms, type Want } from '../store';
 import merge from './merge.sql';
-import { dueAt, type Queue, type QueueRow, type Queues } from './queues';
-import { BLOB_OF_ROW, withBlobs, type Queued } from './tables';
+import { dueAt, type Queue, type Queues } from './queues';
+import { BLOB_OF_ROW, withBlobs } from './tables';
 
 type Source = [queue: string, head: number | null, most: number];
+
+interface Offer {
+  queue: Queue;
+  record: Buffer;
+}
 
 interface Run extends Lease {
   records: Buffer[];
@@ -16,8 +21,7 @@ interface Run extends Lease {
 
 /** The second half of a step: leases the oldest messages that may go now. redis/claim.lua does the same. */
 export class Claiming {
-  /** Whether a limit of the step, and not of a pace or a want, left messages behind. */
-  unfinished = false;
+  isCutShort = false;
 
   constructor(
     private readonly sql: Sql,
@@ -47,6 +51,7 @@ export class Claiming {
   }
 
   private async oldestFirst(wants: Want[]): Promise<number[]> {
+    await this.queues.file();
     const rows = await this.sql<{ key: number }>(
       `SELECT key, iif(want.value -> 'queues' IS NULL,
          (SELECT min(head) FROM queue WHERE lane = want.value ->> 'lane'),
@@ -58,21 +63,13 @@ export class Claiming {
     return rows.map((row) => row.key);
   }
 
-  private candidatesOf({ lane, queues }: Want, limit: number): Promise<QueueRow[]> {
-    const select = 'SELECT name, waiting, head, state FROM queue';
-    if (!queues) return this.sql(`${select} WHERE lane = ? ORDER BY head LIMIT ?`, [lane, limit]);
-    const named = `${select} WHERE name IN (SELECT value FROM json_each(?)) AND +lane = ? ORDER BY +head LIMIT ?`;
-    return this.sql(named, [JSON.stringify(queues), lane, limit]);
-  }
-
   private async serve(want: Want, horizon: number): Promise<Lease[]> {
     const limit = Math.min(burst(this.terms.intervalMs), TUNING.claimMessages);
-    const rows = await this.candidatesOf(want, Math.min(want.leases, limit));
-    if (rows.length === 0) return [];
-    const sources = rows.map((row): Source => {
-      const { name, concurrency, intervalMs, state } = this.queues.open(row);
+    const ready = await this.queues.ready(want, Math.min(want.leases, limit));
+    if (ready.length === 0) return [];
+    const sources = ready.map(({ name, head, waiting, concurrency, intervalMs, state }): Source => {
       const leases = Math.min(concurrency - state.leases, want.leases);
-      return [name, row.head, Math.min(leases * want.run, burst(intervalMs), row.waiting)];
+      return [name, head, Math.min(leases * want.run, burst(intervalMs), waiting)];
     });
     const most = want.run === 1 ? Math.min(limit, want.leases) : limit;
     const offered = await this.oldest(sources, most, horizon);
@@ -81,14 +78,14 @@ export class Claiming {
     const bytes = offered.reduce((sum, { record }) => sum + record.length, 0);
     const wasCut =
       bytes >= TUNING.claimBytes || (offered.length === most && (most === limit || runs.length < want.leases));
-    this.unfinished ||= wasCut && !this.isPaced();
+    this.isCutShort ||= wasCut && !this.isPaced();
     await this.lease(want, runs);
     await this.queues.file();
     return runs.map(({ id, queue, messages, turn, queueTurn }) => ({ id, queue, messages, turn, queueTurn }));
   }
 
   /** Both answers come as one value, since a row costs the driver more than SQLite takes to find it. */
-  private async oldest(sources: Source[], most: number, horizon: number): Promise<Queued[]> {
+  private async oldest(sources: Source[], most: number, horizon: number): Promise<Offer[]> {
     const [merged] = await this.sql<{ found: string }>(merge, [JSON.stringify(sources), most, horizon]);
     let bytes = 0;
     const found = (JSON.parse(merged!.found) as [place: number, source: number, bytes: number][])
@@ -100,16 +97,18 @@ export class Claiming {
        FROM (SELECT record FROM message WHERE place IN (SELECT value FROM json_each(?)) ORDER BY place)`,
       [JSON.stringify(found.map(([place]) => place))],
     );
-    return split(read!.records).map((record, index) => ({ queue: sources[found[index]![1]]![0], record }));
+    return split(read!.records).map((record, index) => ({
+      queue: this.queues.get(sources[found[index]![1]]![0])!,
+      record,
+    }));
   }
 
-  private take(want: Want, offered: Queued[]): Run[] {
+  private take(want: Want, offered: Offer[]): Run[] {
     const runs: Run[] = [];
     const lastRuns = new Map<Queue, Run>();
     const closed = new Set<Queue>();
-    for (const { queue: name, record } of offered) {
+    for (const { queue, record } of offered) {
       if (this.isPaced()) break;
-      const queue = this.queues.get(name);
       const message = decode(record);
       let run = lastRuns.get(queue);
       if (run && (message.attempts > 0 || run.messages.length === run.limit)) run = undefined;
@@ -120,7 +119,7 @@ export class Claiming {
       if (!run) {
         run = {
           id: uniqueId(),
-          queue: name,
+          queue: queue.name,
           messages: [],
           turn: this.terms.intervalMs > 0 ? this.shared.turns + 1 : 0,
           queueTurn: queue.intervalMs > 0 ? queue.state.turns + 1 : 0,
@@ -150,11 +149,18 @@ export class Claiming {
 
   private async lease({ lane }: Want, runs: Run[]): Promise<void> {
     if (runs.length === 0) return;
-    const places = runs.flatMap((run) => run.messages.map((message) => message.order));
-    await this.sql('DELETE FROM message WHERE place IN (SELECT value FROM json_each(?))', [JSON.stringify(places)]);
-    const rows = withBlobs(runs.map(({ id, queue, records }) => [Buffer.concat(records), id, queue, records.length]));
+    const rows = withBlobs(
+      runs.map(({ id, queue, records }) => [
+        Buffer.concat(records),
+        id,
+        queue,
+        records.length,
+        orderOf(records.at(-1)!),
+      ]),
+    );
     await this.sql(
-      `INSERT INTO lease SELECT value ->> 2, value ->> 3, ?3, ?4, value ->> 4, ${BLOB_OF_ROW} FROM jsonb_each(?2)`,
+      `INSERT INTO lease SELECT value ->> 2, value ->> 3, ?3, ?4, value ->> 4, value ->> 5, ${BLOB_OF_ROW}
+       FROM jsonb_each(?2)`,
       [...rows, lane, this.now + this.terms.leaseMs],
     );
   }

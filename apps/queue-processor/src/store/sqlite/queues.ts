@@ -1,25 +1,35 @@
 import type { Sql } from '@evenkeel/database';
 import { ruleOf, type Rule, type Rules } from '../../policy/rules';
-import type { QueueState } from '../store';
-import { stateOf } from './tables';
+import type { QueueState, Want } from '../store';
+import { newState } from './tables';
 
-export interface QueueRow {
-  name: string;
-  waiting: number;
-  head: number | null;
-  state: string | null;
-}
+export type QueueRow = [name: string, waiting: number, head: number | null, state: QueueState | null];
 
 /** A queue as a step sees it, with its own settings laid over its rule. */
 export interface Queue extends Rule {
   name: string;
   waiting: number;
+  /** The place of its first message, when it was opened. */
+  head: number | null;
   state: QueueState;
 }
 
+/** SQL for the JSON of some `QueueRow`s. A row costs the driver more than SQLite takes to find it. */
+export const rowsWhere = (condition: string): string =>
+  `(SELECT '[' || coalesce(group_concat('[' || json_quote(name) || ',' || waiting || ','
+      || coalesce(head, (SELECT min(place) FROM message WHERE queue = name), 'null') || ',' || coalesce(state, 'null') || ']'), '') || ']'
+    FROM (SELECT * FROM queue WHERE ${condition}))`;
+
+const NOT_OPENED = 'name NOT IN (SELECT value FROM json_each(?3))';
+const READY = `SELECT ${rowsWhere(`lane = ?1 AND ${NOT_OPENED} ORDER BY head LIMIT ?2`)} AS rows`;
+const READY_OF_NAMED = `SELECT ${rowsWhere(`name IN (SELECT value FROM json_each(?4)) AND +lane = ?1 AND ${NOT_OPENED} ORDER BY +head LIMIT ?2`)} AS rows`;
+
 export const dueAt = ({ state, intervalMs }: Queue): number => Math.max(state.notBefore, state.pacedAt + intervalMs);
 
-/** The queues that one step has opened. */
+/** A paused or busy queue waits for an edit or a settlement, and not for a time. */
+const isFree = ({ state, concurrency }: Queue): boolean => !state.paused && state.leases < concurrency;
+
+/** The queues that one step has opened. Until they are filed, their rows are out of date. */
 export class Queues {
   private readonly opened = new Map<string, Queue>();
 
@@ -29,38 +39,46 @@ export class Queues {
     private readonly now: number,
   ) {}
 
-  has(name: string): boolean {
-    return this.opened.has(name);
+  get(name: string): Queue | undefined {
+    return this.opened.get(name);
   }
 
-  get(name: string): Queue {
-    return this.opened.get(name)!;
+  /** Takes the JSON of `rowsWhere`. */
+  open(rows: string): void {
+    for (const [name, waiting, head, stored] of JSON.parse(rows) as QueueRow[]) {
+      const state = stored ?? newState();
+      const rule = ruleOf(this.rules, name);
+      const { intervalMs = rule.intervalMs, concurrency = rule.concurrency } = state;
+      this.opened.set(name, { name, waiting, head, state, lane: rule.lane, intervalMs, concurrency });
+    }
   }
 
-  open({ name, waiting, state: json }: QueueRow): Queue {
-    const state = stateOf(json);
-    const rule = ruleOf(this.rules, name);
-    const { intervalMs = rule.intervalMs, concurrency = rule.concurrency } = state;
-    const queue = { name, waiting, state, lane: rule.lane, intervalMs, concurrency };
-    this.opened.set(name, queue);
-    return queue;
+  /** The want's queues that may deliver now, oldest first. */
+  async ready({ lane, queues: named }: Want, limit: number): Promise<Queue[]> {
+    const parameters = [lane, limit, JSON.stringify([...this.opened.keys()])];
+    const [filed] = await (named
+      ? this.sql<{ rows: string }>(READY_OF_NAMED, [...parameters, JSON.stringify(named)])
+      : this.sql<{ rows: string }>(READY, parameters));
+    this.open(filed!.rows);
+    return [...this.opened.values()]
+      .filter((it) => it.lane === lane && it.waiting > 0 && isFree(it) && dueAt(it) <= this.now)
+      .filter(({ name }) => named?.includes(name) ?? true)
+      .sort((a, b) => a.head! - b.head!)
+      .slice(0, limit);
   }
 
-  /**
-   * Saves and closes them, each filed by what it waits for. A paused or busy one waits for an edit or a settlement,
-   * and is filed nowhere. A drained one is remembered until its pace would let it deliver again.
-   */
+  /** Saves and closes them, each under what it waits for. A drained one is remembered for as long as its pace needs. */
   async file(): Promise<void> {
     const kept: unknown[][] = [];
     const forgotten: string[] = [];
     for (const queue of this.opened.values()) {
       const { name, waiting, state } = queue;
-      const isFree = !state.paused && state.leases < queue.concurrency;
       const restsUntil = Math.max(dueAt(queue), waiting === 0 ? state.wentAt + queue.intervalMs : 0);
-      const due = isFree && restsUntil > this.now ? restsUntil : null;
+      const due = isFree(queue) && restsUntil > this.now ? restsUntil : null;
+      const isReady = isFree(queue) && !due;
       const isUnused = waiting + state.leases === 0 && state.intervalMs === undefined && !state.concurrency;
-      if (isFree && !due && isUnused) forgotten.push(name);
-      else kept.push([name, waiting, isFree && !due && waiting > 0 ? queue.lane : null, due, JSON.stringify(state)]);
+      if (isReady && isUnused) forgotten.push(name);
+      else kept.push([name, waiting, isReady && waiting > 0 ? queue.lane : null, due, state]);
     }
     this.opened.clear();
 

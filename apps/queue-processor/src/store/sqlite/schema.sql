@@ -4,7 +4,7 @@ CREATE TABLE message (place INTEGER PRIMARY KEY AUTOINCREMENT, queue TEXT NOT NU
 CREATE INDEX message_by_queue ON message (queue);
 
 -- Queues that have messages or settings. One with a `lane` may deliver now, and `head` is the place of its first message.
--- One with a `due` is scheduled once the clock passes that: a new queue's is its head, and an edited one's is 0.
+-- One with a `due` is filed again once the clock passes that: a new queue's is its head, and an edited one's is 0.
 CREATE TABLE queue (
   name TEXT PRIMARY KEY,
   waiting INTEGER NOT NULL DEFAULT 0,
@@ -18,25 +18,33 @@ CREATE INDEX queue_ready ON queue (lane, head) WHERE lane IS NOT NULL;
 
 CREATE INDEX queue_due ON queue (due) WHERE due IS NOT NULL;
 
-CREATE TRIGGER message_arrives AFTER INSERT ON message BEGIN
-  INSERT INTO queue (name, waiting, due) VALUES (new.queue, 1, new.place)
-  ON CONFLICT DO UPDATE SET waiting = waiting + 1;
+-- Stores messages from `place` on in one statement, which is atomic by itself. `messages` is JSON of [start, length, queue][]
+-- for the parts of `records`, and `queues` is JSON of [queue, messages, first place][].
+CREATE VIEW arrival (place, records, messages, queues) AS SELECT NULL, NULL, NULL, NULL;
+
+CREATE TRIGGER messages_arrive INSTEAD OF INSERT ON arrival BEGIN
+  INSERT INTO message
+  SELECT new.place + key, value ->> 2, substr(new.records, value ->> 0, value ->> 1) FROM jsonb_each(new.messages);
+  INSERT INTO queue (name, waiting, due) SELECT value ->> 0, value ->> 1, value ->> 2 FROM jsonb_each(new.queues) WHERE true
+  ON CONFLICT DO UPDATE SET waiting = waiting + excluded.waiting, due = iif(waiting = 0, excluded.due, due);
 END;
 
-CREATE TRIGGER queue_fills AFTER UPDATE OF waiting ON queue WHEN old.waiting = 0 AND new.waiting = 1 BEGIN
-  UPDATE queue SET due = (SELECT min(place) FROM message WHERE queue = new.name) WHERE name = new.name;
-END;
-
+-- A lease takes its queue's first messages, up to the place `last`.
 CREATE TABLE lease (
   id TEXT PRIMARY KEY,
   queue TEXT NOT NULL,
   lane TEXT NOT NULL,
   deadline REAL NOT NULL,
   messages INTEGER NOT NULL,
+  last INTEGER NOT NULL,
   records BLOB NOT NULL
 );
 
 CREATE INDEX lease_by_deadline ON lease (deadline);
+
+CREATE TRIGGER lease_takes AFTER INSERT ON lease BEGIN
+  DELETE FROM message WHERE queue = new.queue AND place <= new.last;
+END;
 
 -- `letter` is a DeadLetter as JSON, without its position.
 CREATE TABLE dead (position INTEGER PRIMARY KEY AUTOINCREMENT, letter TEXT NOT NULL, record BLOB NOT NULL);

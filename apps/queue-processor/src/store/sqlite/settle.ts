@@ -1,9 +1,8 @@
 import type { Sql } from '@evenkeel/database';
-import { depart } from '../../policy/schedule';
 import { decode, orderOf, setCounts, split } from '../record';
-import { STALE, TUNING, type Failure, type LeaseDeparture, type Settlement } from '../store';
-import type { Queue, QueueRow, Queues } from './queues';
-import { BLOB_OF_ROW, insertMessages, withBlobs, type Queued } from './tables';
+import { STALE, TUNING, type Failure, type Settlement } from '../store';
+import type { Queue, Queues } from './queues';
+import { BLOB_OF_ROW, withBlobs } from './tables';
 
 interface EndedLease {
   id: string;
@@ -13,78 +12,74 @@ interface EndedLease {
   records: Buffer | null;
 }
 
-/** The first half of a step: ends leases, and files their queues with those that are due. */
+async function extend(sql: Sql, settlements: Settlement[], deadline: number): Promise<Set<string>> {
+  if (settlements.length === 0) return new Set();
+  const rows = await sql<{ id: string }>(
+    'UPDATE lease SET deadline = ? WHERE id IN (SELECT value FROM json_each(?)) RETURNING id',
+    [deadline, JSON.stringify(settlements.map((it) => it.lease))],
+  );
+  return new Set(rows.map((row) => row.id));
+}
+
+async function end(sql: Sql, settlements: Settlement[]): Promise<Map<string, EndedLease>> {
+  if (settlements.length === 0) return new Map();
+  const rows = await sql<EndedLease>(
+    `DELETE FROM lease WHERE id IN (SELECT value FROM json_each(?1))
+     RETURNING id, queue, messages, iif(messages > ?2, records, NULL) AS records`,
+    [
+      JSON.stringify(settlements.map((it) => it.lease)),
+      settlements.reduce((least, it) => Math.min(least, it.done), TUNING.claimMessages),
+    ],
+  );
+  return new Map(rows.map((row) => [row.id, row]));
+}
+
+/** The first half of a step: ends or extends leases. redis/settle.lua does the same. */
 export class Settling {
   /** Messages that have left the backlog. */
   removed = 0;
 
-  private readonly returning: Queued[] = [];
+  private readonly returning: [record: Buffer, place: number, queue: string][] = [];
   private readonly buried: [record: Buffer, letter: string][] = [];
 
-  constructor(
+  private constructor(
     private readonly sql: Sql,
-    private readonly queues: Queues,
+    private readonly settlements: Settlement[],
+    private readonly extended: Set<string>,
+    private readonly ended: Map<string, EndedLease>,
     private readonly now: number,
   ) {}
 
-  async run(settlements: Settlement[], departures: LeaseDeparture[], leaseMs: number): Promise<number[]> {
-    const extended = await this.extend(
-      settlements.filter((it) => it.extend),
-      this.now + leaseMs,
-    );
-    const leases = await this.end(settlements.filter((it) => !it.extend));
-    const paced = departures.filter((it) => it.queueTurn > 0);
-    const rows = await this.sql<QueueRow>(
-      `SELECT name, waiting, state FROM queue WHERE name IN (
-         SELECT value FROM json_each(?1)
-         UNION ALL SELECT name FROM (SELECT name FROM queue WHERE due <= ?2 ORDER BY due LIMIT ${TUNING.chores}))`,
-      [JSON.stringify([...leases.values(), ...paced].map((it) => it.queue)), this.now],
-    );
-    for (const row of rows) this.queues.open(row);
-    for (const departure of paced.filter((it) => this.queues.has(it.queue))) {
-      const { state, intervalMs } = this.queues.get(departure.queue);
-      depart(state, intervalMs, departure.queueTurn, departure);
-    }
+  static async begin(sql: Sql, settlements: Settlement[], now: number, leaseMs: number): Promise<Settling> {
+    const [renewals, endings] = [settlements.filter((it) => it.extend), settlements.filter((it) => !it.extend)];
+    return new Settling(sql, settlements, await extend(sql, renewals, now + leaseMs), await end(sql, endings), now);
+  }
 
-    const settled = settlements.map((settlement) => {
-      if (settlement.extend) return extended.has(settlement.lease) ? 0 : STALE;
-      const lease = leases.get(settlement.lease);
-      leases.delete(settlement.lease);
-      return lease ? this.settle(lease, settlement) : STALE;
+  /** Open these before `finish`. */
+  get queueNames(): string[] {
+    return [...this.ended.values()].map((lease) => lease.queue);
+  }
+
+  /** Returns `Step.settled`. */
+  async finish(queues: Queues): Promise<number[]> {
+    const settled = this.settlements.map((settlement) => {
+      if (settlement.extend) return this.extended.has(settlement.lease) ? 0 : STALE;
+      const lease = this.ended.get(settlement.lease);
+      this.ended.delete(settlement.lease);
+      return lease ? this.settle(queues.get(lease.queue)!, lease, settlement) : STALE;
     });
-    await insertMessages(this.sql, this.returning);
+    if (this.returning.length > 0) {
+      const putBack = `INSERT INTO message SELECT value ->> 2, value ->> 3, ${BLOB_OF_ROW} FROM jsonb_each(?2)`;
+      await this.sql(putBack, withBlobs(this.returning));
+    }
     if (this.buried.length > 0) {
       const bury = `INSERT INTO dead (letter, record) SELECT value ->> 2, ${BLOB_OF_ROW} FROM jsonb_each(?2)`;
       await this.sql(bury, withBlobs(this.buried));
     }
-    await this.queues.file();
     return settled;
   }
 
-  private async extend(settlements: Settlement[], deadline: number): Promise<Set<string>> {
-    if (settlements.length === 0) return new Set();
-    const rows = await this.sql<{ id: string }>(
-      'UPDATE lease SET deadline = ? WHERE id IN (SELECT value FROM json_each(?)) RETURNING id',
-      [deadline, JSON.stringify(settlements.map((it) => it.lease))],
-    );
-    return new Set(rows.map((row) => row.id));
-  }
-
-  private async end(settlements: Settlement[]): Promise<Map<string, EndedLease>> {
-    if (settlements.length === 0) return new Map();
-    const rows = await this.sql<EndedLease>(
-      `DELETE FROM lease WHERE id IN (SELECT value FROM json_each(?1))
-       RETURNING id, queue, messages, iif(messages > ?2, records, NULL) AS records`,
-      [
-        JSON.stringify(settlements.map((it) => it.lease)),
-        settlements.reduce((least, it) => Math.min(least, it.done), TUNING.claimMessages),
-      ],
-    );
-    return new Map(rows.map((row) => [row.id, row]));
-  }
-
-  private settle({ queue: name, messages, records }: EndedLease, { done: claimed, failure }: Settlement): number {
-    const queue = this.queues.get(name);
+  private settle(queue: Queue, { messages, records }: EndedLease, { done: claimed, failure }: Settlement): number {
     const { state } = queue;
     const done = Math.min(claimed, messages);
     state.leases--;
@@ -93,9 +88,11 @@ export class Settling {
     if (done > 0) delete state.lastFailure;
 
     for (const [index, record] of (done < messages ? split(records!).slice(done) : []).entries()) {
-      if (orderOf(record) <= (state.purgedTo ?? 0)) this.removed++;
+      const place = orderOf(record);
+      if (place <= (state.purgedTo ?? 0)) this.removed++;
       else if (index > 0 || !failure || this.survives(queue, record, failure)) {
-        this.returning.push({ queue: name, record });
+        this.returning.push([record, place, queue.name]);
+        queue.head = Math.min(queue.head ?? place, place);
         queue.waiting++;
       }
     }

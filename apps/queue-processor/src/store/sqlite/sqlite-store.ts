@@ -1,6 +1,6 @@
 import { Database, type Sql } from '@evenkeel/database';
 import { join } from 'node:path';
-import { decode, encode, split, stamp, type Message, type NewMessage } from '../record';
+import { decode, encode, type Message, type NewMessage } from '../record';
 import type {
   Appended,
   DeadLetter,
@@ -16,8 +16,13 @@ import type {
   Want,
 } from '../store';
 import { dispatch } from './dispatch';
-import type { QueueRow } from './queues';
-import { CreateQueues1000000000001, insertMessages, startClock, stateOf, type Clock, type Queued } from './tables';
+import { arrive, CreateQueues1000000000001, startClock, stateOf, type Clock } from './tables';
+
+interface QueueRow {
+  name: string;
+  waiting: number;
+  state: string | null;
+}
 
 const keyOf = ({ queue, idempotencyKey }: NewMessage): string => JSON.stringify([queue, idempotencyKey]);
 
@@ -86,9 +91,10 @@ export class SqliteStore implements Store {
     return results;
   }
 
-  async dispatch(settlements: Settlement[], wants: Want[], departures: LeaseDeparture[] = []): Promise<Step> {
+  async dispatch(settlements: Settlement[], wants: Want[], departed: LeaseDeparture[] = []): Promise<Step> {
+    const departures = departed.map((it) => ({ ...it, at: this.clock(it.at) }));
     const { removed, ...step } = await this.database.write((sql) =>
-      dispatch(sql, this.terms, this.clock, { settlements, wants, departures }),
+      dispatch(sql, this.terms, this.clock(), { settlements, wants, departures }),
     );
     this.backlog -= removed;
     return step;
@@ -110,7 +116,7 @@ export class SqliteStore implements Store {
       const [row] = await sql<QueueRow>('SELECT waiting FROM queue WHERE name = ?', [queue]);
       const [last] = await sql<{ seq: number }>("SELECT seq FROM sqlite_sequence WHERE name = 'message'");
       await sql('DELETE FROM message WHERE queue = ?', [queue]);
-      await sql('UPDATE queue SET waiting = 0 WHERE name = ?', [queue]);
+      await sql('UPDATE queue SET waiting = 0, head = NULL, lane = NULL WHERE name = ?', [queue]);
       const purge = { purgedTo: last?.seq, notBefore: 0, lastFailure: undefined };
       await editState(sql, queue, (state) => Object.assign(state, purge));
       return row?.waiting ?? 0;
@@ -122,13 +128,14 @@ export class SqliteStore implements Store {
   async removeDeadLetters(positions: number[], replay: boolean): Promise<number> {
     const firstPlace = this.reserve(replay ? positions.length : 0);
     const removed = await this.edit(async (sql) => {
-      const letters = await sql<Queued & { position: number }>(
+      const letters = await sql<{ position: number; queue: string; record: Buffer }>(
         `DELETE FROM dead WHERE position IN (SELECT value FROM json_each(?))
          RETURNING position, letter ->> 'queue' AS queue, record`,
         [JSON.stringify(positions)],
       );
       letters.sort((a, b) => a.position - b.position);
-      if (replay) await insertMessages(sql, stamped(letters, firstPlace, this.clock()));
+      const [records, queues] = [letters.map((it) => it.record), letters.map((it) => it.queue)];
+      if (replay) await arrive(sql, Buffer.concat(records), queues, firstPlace, this.clock());
       return letters.length;
     });
     if (!replay) this.backlog -= removed;
@@ -151,7 +158,7 @@ export class SqliteStore implements Store {
     const unknown = { name, state: stateOf(null), waiting: 0, arrivalsSince: 0, now: this.clock() };
     const [view = unknown] = await this.views('name = ?', [name]);
     const first = 'SELECT record FROM message WHERE queue = ? ORDER BY place LIMIT ?';
-    const rows = await this.database.read<Queued>(first, [name, look]);
+    const rows = await this.database.read<{ record: Buffer }>(first, [name, look]);
     return { ...view, messages: rows.map((row) => decode(row.record)) };
   }
 
@@ -181,12 +188,13 @@ export class SqliteStore implements Store {
   }
 
   private async insert(messages: NewMessage[]): Promise<void> {
-    const records = split(encode(messages)).map((record, at) => ({ queue: messages[at]!.queue, record }));
-    const queued = stamped(records, this.reserve(records.length), this.clock());
+    const [queues, firstPlace] = [messages.map((it) => it.queue), this.reserve(messages.length)];
+    const records = encode(messages);
+    const store = (sql: Sql): Promise<void> => arrive(sql, records, queues, firstPlace, this.clock());
     const keys = messages.filter((it) => it.idempotencyKey).map((it) => [keyOf(it), it.id]);
-    if (keys.length === 0) return insertMessages(this.database.writeOne.bind(this.database), queued);
+    if (keys.length === 0) return store(this.database.writeOne.bind(this.database));
     await this.database.write(async (sql) => {
-      await insertMessages(sql, queued);
+      await store(sql);
       await sql('INSERT INTO idempotency SELECT value ->> 0, value ->> 1, ? FROM jsonb_each(?)', [
         this.clock() + this.terms.idempotencyMs,
         JSON.stringify(keys),
@@ -226,11 +234,6 @@ export class SqliteStore implements Store {
       now: this.clock(),
     }));
   }
-}
-
-function stamped(messages: Queued[], firstPlace: number, now: number): Queued[] {
-  messages.forEach(({ record }, index) => stamp(record, firstPlace + index, now));
-  return messages;
 }
 
 async function editState(sql: Sql, name: string, edit: (state: QueueState) => void): Promise<void> {

@@ -1,7 +1,6 @@
 import type { Sql } from '@evenkeel/database';
 import type { MigrationInterface, QueryRunner } from 'typeorm';
-import { newSchedule } from '../../policy/schedule';
-import { orderOf } from '../record';
+import { stamp } from '../record';
 import type { QueueState } from '../store';
 import schema from './schema.sql';
 
@@ -24,8 +23,10 @@ export function startClock(lastStepAt: number): Clock {
   return (at = performance.now()) => origin + at;
 }
 
+export const newState = (): QueueState => ({ leases: 0, leased: 0, notBefore: 0, turns: 0, pacedAt: 0, wentAt: 0 });
+
 export const stateOf = (json: string | null | undefined): QueueState =>
-  json ? (JSON.parse(json) as QueueState) : { leases: 0, leased: 0, notBefore: 0, ...newSchedule() };
+  json ? (JSON.parse(json) as QueueState) : newState();
 
 /**
  * Rows with a blob each, as two parameters however many there are: the blobs back to back, and JSON of
@@ -39,15 +40,29 @@ export function withBlobs(rows: [blob: Buffer, ...fields: unknown[]][]): [Buffer
 
 export const BLOB_OF_ROW = 'substr(?1, value ->> 0, value ->> 1)';
 
-export interface Queued {
-  queue: string;
-  record: Buffer;
-}
-
-export async function insertMessages(sql: Sql, messages: Queued[]): Promise<void> {
-  if (messages.length === 0) return;
-  await sql(
-    `INSERT INTO message SELECT value ->> 2, value ->> 3, ${BLOB_OF_ROW} FROM jsonb_each(?2)`,
-    withBlobs(messages.map(({ queue, record }) => [record, orderOf(record), queue])),
-  );
+/** Adds records, which lie back to back, to the ends of their `queues`. */
+export async function arrive(
+  sql: Sql,
+  records: Buffer,
+  queues: string[],
+  firstPlace: number,
+  now: number,
+): Promise<void> {
+  if (queues.length === 0) return;
+  const tallies = new Map<string, [queue: string, messages: number, firstPlace: number]>();
+  let at = 0;
+  const messages = queues.map((queue, index) => {
+    const [start, place] = [at + 1, firstPlace + index];
+    at = stamp(records, at, place, now);
+    const tally = tallies.get(queue);
+    if (tally) tally[1]++;
+    else tallies.set(queue, [queue, 1, place]);
+    return [start, at + 1 - start, queue];
+  });
+  await sql('INSERT INTO arrival VALUES (?, ?, ?, ?)', [
+    firstPlace,
+    records,
+    JSON.stringify(messages),
+    JSON.stringify([...tallies.values()]),
+  ]);
 }
