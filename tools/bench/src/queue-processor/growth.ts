@@ -1,7 +1,7 @@
 import { startService, tempDir, type RunningService } from '@evenkeel/testing';
+import { sharedRuns } from '../shared-runs';
 import type { Contender, Workload } from '../workload';
 import { Receiver } from './receiver';
-import { once, sharedRuns } from './shared-runs';
 import { sendAll, senderTo, STORES, type Setup } from './systems';
 
 const MESSAGES = 1_000_000;
@@ -45,11 +45,11 @@ const largeRuns = STORES.map((setup) => sharedRuns(() => fillAndDeliver(setup, M
 function row(read: (large: Costs, setup: Setup) => ReturnType<Contender['run']>): Contender[] {
   return STORES.map((setup, index) => {
     const large = largeRuns[index]!();
-    return once({
+    return {
       name: `queue-processor on ${setup.name}`,
       needs: setup.needs,
       run: async () => read(await large(), setup),
-    });
+    };
   });
 }
 

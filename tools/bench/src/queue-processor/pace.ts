@@ -1,7 +1,7 @@
 import { REDIS } from '@evenkeel/testing';
 import type { Contender, Workload } from '../workload';
 import { Receiver } from './receiver';
-import { sharedRuns } from './shared-runs';
+import { sharedRuns } from '../shared-runs';
 import { QUEUES, sendAll, startBull, startOurs, STORES, type System } from './systems';
 
 const PACES = [1, 100, 5000];

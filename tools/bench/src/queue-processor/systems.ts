@@ -1,9 +1,9 @@
-import { Producer, Worker } from '@evenkeel/client/queue';
 import { Child, onCleanUp, REDIS, RedisServer, startService, until } from '@evenkeel/testing';
 import type { Program, RunningService } from '@evenkeel/testing';
 import BeeQueue from 'bee-queue';
 import { Queue as BullQueue } from 'bullmq';
 import { fileURLToPath } from 'node:url';
+import { Producer, Worker } from '../clients';
 import { messageOf, type Receiver } from './receiver';
 
 export const QUEUES = 100;

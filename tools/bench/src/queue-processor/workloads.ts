@@ -4,7 +4,6 @@ import { WRK, wrk } from '../wrk';
 import { growth } from './growth';
 import { pacing } from './pace';
 import { messageOf, Receiver } from './receiver';
-import { once } from './shared-runs';
 import { bullQueue, ON_REDIS, QUEUES, sendAll, startBee, startBull, startOurs, startPeer } from './systems';
 import { STORES, type Setup, type System } from './systems';
 
@@ -131,7 +130,7 @@ export const workloads: Workload[] = [
     name: 'Set-ups, all on one machine: end to end, against one Redis',
     unit: 'msg/s',
     better: 'higher',
-    ours: TOPOLOGIES.map((setup) => once(ours(setup, 'print'))),
-    peers: [once(ours(ON_REDIS, 'print'))],
+    ours: TOPOLOGIES.map((setup) => ours(setup, 'print')),
+    peers: [ours(ON_REDIS, 'print')],
   },
 ];

@@ -1,9 +1,10 @@
-import { TitanicClient, TitanicWorker, type Handler } from '@evenkeel/client/titanic';
+import type { Handler } from '@evenkeel/client/titanic';
 import { Child, onCleanUp, PostgresServer, startService, tempDir, until, type RunningService } from '@evenkeel/testing';
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { Dealer, Pull, Push, Subscriber, type Readable, type Socket } from 'zeromq';
+import { TitanicClient, TitanicWorker } from '../clients';
 import { IN_FLIGHT, Load, MESSAGE_BYTES } from './load';
 
 const SOCKETS = ['broker', 'intake', 'dispatch', 'pull', 'pub'] as const;
@@ -38,7 +39,7 @@ function closing<Closable extends { close(): unknown }>(closable: Closable): Clo
   return closable;
 }
 
-const startWorker = ({ broker }: Manager, handler: Handler): TitanicWorker =>
+const startWorker = ({ broker }: Manager, handler: Handler): InstanceType<typeof TitanicWorker> =>
   closing(new TitanicWorker('bench', handler, { broker, prefetch: IN_FLIGHT }));
 
 function listen(socket: Socket & Readable, address: string, handle: (frames: Buffer[]) => void): void {
@@ -79,40 +80,44 @@ export async function batchedThroughput({
   );
 }
 
-export async function plainThroughput(count: number): Promise<number> {
-  const manager = await startManager();
+/** Runs a script beside this file, and returns the line in which it says where it listens. */
+function startScript(name: string): Promise<string> {
+  const script = new Child(process.execPath, ['--import', 'tsx', fileURLToPath(new URL(name, import.meta.url))]);
+  return until(() => script.lines[0]);
+}
+
+export async function plainThroughput(count: number, through: 'manager' | 'bare broker'): Promise<number> {
+  const manager = through === 'manager' ? await startManager() : undefined;
+  const broker = manager?.broker ?? (await startScript('bare-broker.ts'));
   const load = new Load(count);
   const [empty, worker, reply] = [Buffer.alloc(0), Buffer.from('MDPW01'), Buffer.of(3)];
   for (let index = 0; index < 16; index++) {
     const socket = new Dealer(SENDS_AT_ONCE);
-    listen(socket, manager.broker, ([, , , address, , body]) => {
+    listen(socket, broker, ([, , , address, , body]) => {
       if (!body) return;
       load.handled(body);
       void socket.send([empty, worker, reply, address!, empty, empty]);
     });
     await socket.send([empty, worker, Buffer.of(1), 'bench']);
   }
-  await until(async () => (await statsOf(manager)).workers === 16);
+  if (manager) await until(async () => (await statsOf(manager)).workers === 16);
 
   const client = new Dealer(SENDS_AT_ONCE);
   const unconfirmed: ((status: string) => void)[] = [];
-  listen(client, manager.broker, ([, , , status]) => unconfirmed.shift()!(String(status)));
+  listen(client, broker, ([, , , status]) => unconfirmed.shift()!(String(status)));
   const envelope = ['', 'MDPC01', 'titanic.request', 'bench'].map((frame) => Buffer.from(frame));
   const submit = (body: Buffer): Promise<void> =>
     new Promise((resolve, reject) => {
       unconfirmed.push((status) => (status === '200' ? resolve() : reject(new Error(`refused with ${status}`))));
       void client.send([...envelope, body]);
     });
-  return load.run(submit, () => processed(count, manager));
+  return load.run(submit, manager && (() => processed(count, manager)));
 }
 
 export const startDigitalPyFace = (prefetch = IN_FLIGHT / DIGITALPY_WORKERS): Promise<Endpoints> =>
   startManager(['--prefetch', prefetch]);
 
-export async function startRelay(): Promise<Endpoints> {
-  const relay = new Child(process.execPath, ['--import', 'tsx', fileURLToPath(new URL('relay.ts', import.meta.url))]);
-  return JSON.parse(await until(() => relay.lines[0])) as Endpoints;
-}
+export const startRelay = async (): Promise<Endpoints> => JSON.parse(await startScript('relay.ts')) as Endpoints;
 
 export async function digitalPyThroughput(start: () => Promise<Endpoints>, count: number): Promise<number> {
   const at = await start();

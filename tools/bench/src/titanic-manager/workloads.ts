@@ -1,4 +1,5 @@
 import { POSTGRES } from '@evenkeel/testing';
+import { sharedRuns } from '../shared-runs';
 import type { Contender, Workload } from '../workload';
 import { NATS, natsThroughput, RABBITMQ, rabbitThroughput } from './brokers';
 import {
@@ -17,18 +18,15 @@ const RATE = { unit: 'msg/s', better: 'higher' } as const;
 const nats: Contender = {
   name: 'NATS JetStream, which does not sync',
   needs: [NATS],
-  run: () => natsThroughput(60_000),
+  run: () => natsThroughput(100_000),
 };
 
 /** Storing a million messages takes a while, so each time gives a figure to three rows. */
-const millions: Backlogged[] = [];
+const millions = sharedRuns(() => withBacklog(1_000_000));
 
 function ofMillion(figure: keyof Backlogged): Contender {
-  let round = 0;
-  return {
-    name: `${OURS}, 1,000,000 waiting`,
-    run: async () => (millions[round++] ??= await withBacklog(1_000_000))[figure],
-  };
+  const million = millions();
+  return { name: `${OURS}, 1,000,000 waiting`, run: async () => (await million())[figure] };
 }
 
 export const workloads: Workload[] = [
@@ -45,8 +43,11 @@ export const workloads: Workload[] = [
   {
     name: 'The same in plain Titanic and Majordomo frames, 16 workers',
     ...RATE,
-    ours: [{ name: OURS, run: () => plainThroughput(60_000) }],
+    ours: [{ name: OURS, run: () => plainThroughput(100_000, 'manager') }],
     peers: [nats],
+    others: [
+      { name: 'A broker in Node with no storage, the limit', run: () => plainThroughput(60_000, 'bare broker') },
+    ],
     target: 0.5,
   },
   {
@@ -54,7 +55,7 @@ export const workloads: Workload[] = [
     ...RATE,
     ours: [{ name: `${OURS} --prefetch 256`, run: () => digitalPyThroughput(startDigitalPyFace, 80_000) }],
     peers: [{ name: 'A ZeroMQ relay in Node with no storage', run: () => digitalPyThroughput(startRelay, 100_000) }],
-    others: [{ name: `${OURS} --prefetch 4`, run: () => digitalPyThroughput(() => startDigitalPyFace(4), 5000) }],
+    others: [{ name: `${OURS} --prefetch 4`, run: () => digitalPyThroughput(() => startDigitalPyFace(4), 40_000) }],
     target: 0.4,
   },
   {
@@ -64,7 +65,7 @@ export const workloads: Workload[] = [
       { name: 'Replies stored, pushed and closed', run: () => batchedThroughput({ count: 50_000, call: 'request' }) },
       {
         name: 'One request and reply at a time',
-        run: () => batchedThroughput({ count: 500, call: 'request', inFlight: 1 }),
+        run: () => batchedThroughput({ count: 2000, call: 'request', inFlight: 1 }),
       },
       { name: '64 KiB messages', run: () => batchedThroughput({ count: 2500, bytes: 65_536 }) },
     ],
