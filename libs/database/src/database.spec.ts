@@ -1,6 +1,7 @@
 import { onCleanUp, tempDir } from '@evenkeel/testing';
 import { writeFileSync } from 'node:fs';
 import { Database, openReader } from '.';
+import { openWriter } from './sqlite';
 
 class CreateNotes1000000000001 {
   up = (runner) => runner.query('CREATE TABLE note (text TEXT)');
@@ -49,6 +50,21 @@ test('a full disk fails the write, and writes work again once there is room', as
   await database.writeOne('PRAGMA max_page_count = 100000');
   await insert();
   expect(await database.read('SELECT count(*) AS notes FROM note')).toEqual([{ notes: 1 }]);
+});
+
+test('after another process has held the lock for too long, a write that succeeds is committed', async () => {
+  const path = newPath();
+  const database = await opened(path);
+  const chore = () => database.writeOne("DELETE FROM note WHERE text = 'old'");
+  await database.writeOne('PRAGMA busy_timeout = 10');
+  const other = await openWriter(path, []);
+  await other.sql('BEGIN IMMEDIATE');
+  await expect(chore()).rejects.toThrow('SQLITE_BUSY');
+  await other.close();
+
+  await database.writeOne("INSERT INTO note VALUES ('confirmed')");
+  await chore();
+  expect(await database.read('SELECT * FROM note')).toEqual([{ text: 'confirmed' }]);
 });
 
 test('a reader cannot write', async () => {

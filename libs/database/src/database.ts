@@ -5,7 +5,7 @@ import { migrate } from './migrate';
 import type { Reader, Sql } from './sql';
 import { lock, openReader, openWriter, type Connection } from './sqlite';
 
-export interface DatabaseOptions {
+interface DatabaseOptions {
   path: string;
   /** Those that have run are recorded in the file, and are its format version. */
   migrations: (new () => MigrationInterface)[];

@@ -1,4 +1,4 @@
-export { Database, type DatabaseOptions } from './database';
+export { Database } from './database';
 export { Postgres, type Session } from './postgres';
 export type { Reader, Sql } from './sql';
 export { openReader } from './sqlite';

@@ -55,7 +55,8 @@ export class Connection {
   private readonly run: Sql = async <Row>(text: string, parameters: unknown[] = []) => {
     const statement = this.compiled.get(text) ?? (await this.compile(text));
     return new Promise<Row[]>((resolve, reject) =>
-      statement.all<Row>(parameters, (error, rows) => (error ? reject(error) : resolve(rows))),
+      // A statement that met a lock is still running. It would keep later writes from committing, and then undo them.
+      statement.all<Row>(parameters, (error, rows) => (error ? statement.reset(() => reject(error)) : resolve(rows))),
     );
   };
 
