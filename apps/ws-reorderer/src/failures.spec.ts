@@ -54,23 +54,31 @@ test('a silent source gets keep-alives, and is dropped at the idle timeout or fo
   ]);
 });
 
-test.concurrent('a stalled target gets one ping, and a pong unasked confirms nothing', async () => {
+test.concurrent('a stalled target is not flooded with pings, and a pong unasked confirms nothing', async () => {
   const { source, target, service } = await startRelay(['--start', 1, '--ping-interval', '1h'], { autoPong: false });
   const pings = [];
   target.webSocket.on('ping', (data) => pings.push(data));
-  source.send([1]);
-  await until(() => pings.length > 0);
+  source.send(range(1, 100));
+  await until(() => pings.length >= 40);
   target.webSocket.pong('1');
-  const stalledMs = performance.now();
-  let sent = 1;
-  await until(() => (source.send([++sent]), performance.now() - stalledMs > 150));
-  await target.has(sent);
-  expect(pings).toHaveLength(1);
+  await statsReach(service, { received: 100 });
+  expect(pings).toHaveLength(40);
 
+  target.onConnection = (webSocket) => webSocket.on('ping', (data) => webSocket.pong(data));
   await target.reconnect();
-  await target.has(2 * sent);
-  expect(target.ids).toEqual([...range(1, sent), ...range(1, sent)]);
-  await statsReach(service, { forwarded: sent });
+  await statsReach(service, { forwarded: 100, bufferedBytes: 0 });
+  expect(target.ids).toEqual([...range(1, 40), ...range(1, 100)]);
+});
+
+test.concurrent('a target that is slow with each message is not taken for dead', async () => {
+  const { source, target, service } = await startRelay(['--start', 1, '--ping-interval', '1s'], { autoPong: false });
+  let busy = Promise.resolve();
+  const inTurn = (work) => (busy = busy.then(work));
+  target.webSocket.on('message', () => inTurn(() => lasts(10)));
+  target.webSocket.on('ping', (data) => inTurn(() => target.webSocket.pong(data)));
+  source.send(range(1, 300));
+  await statsReach(service, { forwarded: 300, bufferedBytes: 0, reconnects: 0 });
+  expect(target.ids).toEqual(range(1, 300));
 });
 
 test('reading pauses while the target is away, and gap and liveness timers stand still', async () => {
@@ -241,4 +249,17 @@ test.concurrent('a cursor loses nothing to an early or late crash, a stop or a d
     { reason: 'undelivered', sequence: 16 },
     { reason: 'too-large', message: padded(17, 3000).slice(0, 1024) },
   ]);
+});
+
+test.concurrent('with a cursor, a source that accepts and hangs up uses none of the wait for a gap', async () => {
+  const flags = ['--start', 1, '--subscribe', '{cursor}', '--gap-timeout', '600ms'];
+  const { source, target, service } = await startRelay(flags);
+  source.onConnection = (webSocket) => webSocket.close();
+  source.send([2]);
+  await source.reconnect();
+  await source.connected(5);
+  source.onConnection = () => source.send([1]);
+  await target.has(2);
+  expect(target.ids).toEqual([1, 2]);
+  await statsReach(service, { gaps: 0 });
 });

@@ -11,6 +11,8 @@ test.each([
   ['--source ws://a --key k --start 5', '--start is one position'],
   ['--source ws://a?from={cursor} --key k', '{cursor} is one position'],
   ['--source ws://a --subscribe {"from":{cursor}} --key k', '{cursor} is one position'],
+  ['--source ws://a --source-header Sec-WebSocket-Protocol:a/b=', 'Sec-WebSocket-Protocol'],
+  ['--source ws://a --target-header Sec-WebSocket-Protocol:a,a', 'Sec-WebSocket-Protocol'],
   ['--source ws://a --sparse --previous p', 'choose one'],
   ['--source ws://a --sequence a..b', 'dotted path'],
   ['--source ws://a --only feed', 'feed=book'],

@@ -104,6 +104,11 @@ const isRedis = (location: string): boolean => location.startsWith('redis');
 
 export const targetsRedis = ({ target }: Settings): boolean => target.length > 0 && target.every(isRedis);
 
+function isBadProtocolList([name, value]: [string, string]): boolean {
+  const protocols = name === 'sec-websocket-protocol' ? value.split(/\s*,\s*/) : [];
+  return protocols.some((it, index) => !/^[\w!#$%&'*+.^`|~-]+$/.test(it) || protocols.indexOf(it) < index);
+}
+
 function check(settings: Settings): string[] {
   const { source, target, key, start, rangeStart, previous, sparse, stream } = settings;
   const redis = targetsRedis(settings);
@@ -111,6 +116,8 @@ function check(settings: Settings): string[] {
     source.length === 0 && '--source is needed: the URL of the raw feed, such as ws://raw.example/feed',
     [...source, ...target].some((it) => !isRedis(it) && it.includes('#')) &&
       '--source and --target: a WebSocket URL cannot hold #. Write it as %23',
+    [...settings.sourceHeader, ...settings.targetHeader].some(isBadProtocolList) &&
+      'Sec-WebSocket-Protocol: expected different names, such as v1.feed, without spaces, / or =',
     [rangeStart, previous, sparse].filter(Boolean).length > 1 &&
       '--range-start, --previous and --sparse are different rules: choose one',
     key.length > 0 && start !== 'auto' && '--start is one position, but --key gives each key its own',

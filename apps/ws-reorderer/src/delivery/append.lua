@@ -1,7 +1,7 @@
 -- Appends the messages that the stream lacks, and stores each key's position, in one step.
 --
 -- KEYS[1]  the stream
--- KEYS[2]  positions: key -> "epoch first firstPrint last lastPrint writtenMs"
+-- KEYS[2]  positions: key -> "epoch first firstChecksum last lastChecksum writtenMs"
 -- KEYS[3]  this instance's epochs: key -> "streamId offset replaying". Instances count epochs from their own start,
 --          so each keeps the offset from its count to the shared one.
 -- ARGV[1]  the length to trim the stream to, or ""
@@ -31,7 +31,7 @@ local function below(a, b)
   return #a < #b or (#a == #b and a < b)
 end
 
-local function printOf(data) return redis.sha1hex(data):sub(1, 12) end
+local function checksumOf(data) return redis.sha1hex(data):sub(1, 12) end
 
 local function fieldsOf(hash, key, count)
   return (redis.call('HGET', hash, key) or ''):match(('(%S+) ?'):rep(count))
@@ -42,10 +42,10 @@ local states = {}
 local function stateOf(key, streamId, epoch)
   local state = states[key]
   if not state then
-    local shared, first, firstPrint, last, lastPrint, writtenMs = fieldsOf(positions, key, 6)
+    local shared, first, firstChecksum, last, lastChecksum, writtenMs = fieldsOf(positions, key, 6)
     local id, offset, replaying = fieldsOf(offsets, key, 3)
     state = {
-      epoch = tonumber(shared) or 0, first = first, firstPrint = firstPrint, last = last, lastPrint = lastPrint,
+      epoch = tonumber(shared) or 0, first = first, firstChecksum = firstChecksum, last = last, lastChecksum = lastChecksum,
       writtenMs = tonumber(writtenMs), streamId = tonumber(id), offset = tonumber(offset), replaying = replaying == '1',
     }
     states[key] = state
@@ -59,12 +59,12 @@ end
 local function verdictOn(state, epoch, after, sequence, data, mayWait)
   local shared = epoch + state.offset
   if not state.last or shared > state.epoch then
-    state.epoch, state.first, state.firstPrint = shared, sequence, printOf(data)
+    state.epoch, state.first, state.firstChecksum = shared, sequence, checksumOf(data)
     return 'a'
   end
   if shared < state.epoch then
     -- Another instance has begun a new epoch. Meeting its last message shows that this one is in it too.
-    if sequence == state.last and printOf(data) == (state.data and printOf(state.data) or state.lastPrint) then
+    if sequence == state.last and checksumOf(data) == (state.data and checksumOf(state.data) or state.lastChecksum) then
       state.offset, state.adopted = state.epoch - epoch, true
       return 'd'
     end
@@ -76,7 +76,7 @@ local function verdictOn(state, epoch, after, sequence, data, mayWait)
     return not mayWait and 'hole' or nil
   end
   if sequence == state.last then return 'd' end
-  if sequence == state.first and printOf(data) == state.firstPrint then state.replaying, state.adopted = true, true end
+  if sequence == state.first and checksumOf(data) == state.firstChecksum then state.replaying, state.adopted = true, true end
   if state.writtenMs < startedMs and not state.replaying then return 'r' end
   return below(sequence, state.first) and 'l' or 'd'
 end
@@ -106,7 +106,7 @@ end
 append()
 for key, state in pairs(states) do
   if state.data then
-    local fields = { state.epoch, state.first, state.firstPrint, state.last, printOf(state.data), nowMs }
+    local fields = { state.epoch, state.first, state.firstChecksum, state.last, checksumOf(state.data), nowMs }
     redis.call('HSET', positions, key, ('%d %s %s %s %s %d'):format(unpack(fields)))
   end
   if state.adopted then

@@ -43,11 +43,8 @@ export class OrderedGateway implements OnGatewayInit, OnGatewayConnection {
     const verify: VerifyClientCallbackAsync = ({ req }, answer) => {
       const refusal = this.refusal(req);
       if (!refusal) return answer(true);
-      const { status, message, headers } = refusal;
-      answer(false, status, JSON.stringify({ status, detail: message }), {
-        'Content-Type': 'application/problem+json',
-        ...headers,
-      });
+      const { status, body, headers } = refusal;
+      answer(false, status, body, { 'Content-Type': 'application/problem+json', ...headers });
     };
     server.options.verifyClient = verify;
     declineOtherUpgrades(this.http.httpAdapter.getHttpServer() as Server);

@@ -6,12 +6,9 @@ import type { Events } from '../records/events';
 import type { Settings } from '../settings';
 import { maskFrames } from './frames';
 import type { Outbox, Target } from './outbox';
+import { Receipts } from './receipts';
 
-/**
- * A receipt is asked for after this much or, while none is owed, this long. That bounds what a new connection repeats,
- * and the pings that a server meets at once after a stall: at 60, a `ws` server hangs up.
- */
-const RECEIPT_BYTES = 48 * 1024;
+/** While no receipt is owed, one is asked for this long after a write. */
 const RECEIPT_MS = 20;
 /** Tells a receipt from a pong that a server sends unasked, with any content. */
 const RECEIPT = /^receipt (\d+)$/;
@@ -29,8 +26,7 @@ export class WebSocketTarget implements Target {
   private socket: Socket | undefined;
   /** The next entry to write on this connection. */
   private next = 0;
-  private askedUpTo = 0;
-  private unreceiptedBytes = 0;
+  private receipts = new Receipts(0);
   private receiptTimer: NodeJS.Timeout | undefined;
   /** Entries before this index go one at a time, to find the one that the server refuses. */
   private suspectsEnd = 0;
@@ -67,23 +63,22 @@ export class WebSocketTarget implements Target {
   }
 
   flush(): void {
-    const { socket, outbox } = this;
+    const { socket, outbox, receipts } = this;
     if (!socket || this.link.webSocket?.readyState !== WebSocket.OPEN) return;
     socket.cork();
-    while (this.next < outbox.backlog.end && socket.writableLength < MAX_UNSENT_BYTES) {
+    while (this.next < outbox.backlog.end && receipts.hasRoom && socket.writableLength < MAX_UNSENT_BYTES) {
       const alone = outbox.confirmed < this.suspectsEnd;
       if (alone && this.next > outbox.confirmed) break;
       const { frames, offsets, first, count } = outbox.backlog.segmentOf(this.next);
-      const end = alone ? this.next + 1 : first + count;
+      const end = Math.max(this.next + 1, alone ? 0 : Math.min(first + count, receipts.limit));
       const bytes = maskFrames(frames, offsets, this.next - first, end - first);
       socket.write(bytes);
       this.next = end;
-      this.unreceiptedBytes += bytes.length;
-      if (alone || this.unreceiptedBytes >= RECEIPT_BYTES) this.askForReceipt();
+      if (receipts.wrote(end, bytes.length) || alone) this.askForReceipt();
     }
     socket.uncork();
     outbox.markWritten(this.next);
-    if (this.next === this.askedUpTo || outbox.confirmed < this.askedUpTo) return;
+    if (receipts.areOwed || this.next === receipts.askedUpTo) return;
     this.receiptTimer ??= setTimeout(() => this.askForReceipt(), RECEIPT_MS);
   }
 
@@ -95,18 +90,20 @@ export class WebSocketTarget implements Target {
   private askForReceipt(): void {
     clearTimeout(this.receiptTimer);
     this.receiptTimer = undefined;
-    this.unreceiptedBytes = 0;
-    this.askedUpTo = this.next;
+    this.receipts.asked(this.next);
     this.link.webSocket?.ping(`receipt ${this.next}`);
   }
 
   private opened(webSocket: WebSocket, socket: Socket): void {
     this.socket = socket;
-    this.next = this.askedUpTo = this.outbox.confirmed;
+    this.next = this.outbox.confirmed;
+    this.receipts = new Receipts(this.next);
     socket.on('drain', () => this.flush());
     webSocket.on('pong', (data) => {
       const index = Number(RECEIPT.exec(data.toString())?.[1]);
-      if (index <= this.next) this.outbox.confirm(index);
+      if (!(index <= this.next)) return;
+      this.receipts.received(index);
+      this.outbox.confirm(index);
     });
     this.flush();
   }

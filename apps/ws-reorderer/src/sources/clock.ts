@@ -14,4 +14,9 @@ export class Clock {
     this.realMs = realMs;
     return this.lastMs;
   }
+
+  /** Counts nothing of the time since the last reading. */
+  skip(): void {
+    this.realMs = performance.now();
+  }
 }

@@ -69,8 +69,9 @@ export class Source {
     const { subscribe, keepalive, keepaliveIntervalMs } = this.settings;
     const line: Line = { source: this.index, serial: ++linesOpened, reconnected: this.connections++ > 0 };
     const arrive = (receivedMs: number): Arrival => ({ line, receivedMs, atMs: intake.waitClock.read(receivedMs) });
-    let arrival = arrive(performance.now());
     this.heardMs = intake.clock.read();
+    intake.waitClock.skip();
+    let arrival = arrive(performance.now());
     // Ahead of the listener that parses the chunk, so that the clock is read once for all of its frames.
     socket.prependListener('data', () => (arrival = arrive(performance.now())));
     webSocket.on('message', (data, binary) => {
