@@ -189,7 +189,8 @@ export class Ledger {
   }
 
   private take(call: Call): void {
-    if (!call.failure) this.lastGood = call;
+    // A store that has lost its newest call gives the older ones again.
+    if (!call.failure && call.atMs === this.schedule.freshAtMs) this.lastGood = call;
     this.onCall(call);
   }
 

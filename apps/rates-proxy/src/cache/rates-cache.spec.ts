@@ -320,6 +320,21 @@ describe('replicas', () => {
     expect(budgetOf(newcomer)).toEqual({ used: 3, reserved: 45 });
   });
 
+  test('they restore the last call when a failover has lost only that', async () => {
+    const { world, instances } = await started({ replicas: 2 });
+    await traffic(world, instances, 7 * MINUTE_MS);
+    const before = world.stored;
+    await traffic(world, instances, 3 * MINUTE_MS);
+    const { length } = world.stored.calls;
+    expect(length).toBe(before.calls.length + 1);
+    world.stored = before;
+    await world.advance(6 * SECOND_MS);
+    const newcomer = world.start();
+    await world.advance(SECOND_MS);
+    expect(world.read(newcomer).rates).toEqual(world.read(instances[0]).rates);
+    expect([world.stored.calls.length, world.callsAtMs.length]).toEqual([length, length]);
+  });
+
   test('one that stops gives back its reserve, and one that is killed keeps it for two days', async () => {
     const { world, instances } = await started({ replicas: 3 });
     instances[1].kill();

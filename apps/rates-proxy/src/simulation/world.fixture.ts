@@ -143,7 +143,7 @@ export class World {
       read: (cursor) =>
         trip(false, () => {
           const { ledger, calls } = this.stored;
-          const news = calls.slice(calls.findLastIndex(({ id }) => id <= Number(cursor)) + 1).slice(0, CALLS_PER_READ);
+          const news = calls.slice(calls.findIndex(({ id }) => id === Number(cursor)) + 1).slice(0, CALLS_PER_READ);
           const nowMs = this.nowMs + this.storeSkewMs;
           return { nowMs, ledger, calls: news.map(({ call }) => call), cursor: String(news.at(-1)?.id ?? cursor) };
         }),
