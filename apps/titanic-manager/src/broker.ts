@@ -93,13 +93,16 @@ export class Broker {
     this.journal.write({ ...write, refused });
   }
 
-  /** Marks an unfinished message as processed, in one commit with the `result` that it brought. */
-  complete(message: Message, reply: Buffer = NO_BYTES, result?: Message): void {
+  /**
+   * Marks an unfinished message as processed, in one commit with the `result` that it brought. What it keeps as its body
+   * is a request's reply, or the topic of a flow's result.
+   */
+  complete(message: Message, kept: Buffer = NO_BYTES, result?: Message): void {
     this.dispatcher.succeeded(message);
     message.reason = null;
     message.deliveries ||= 1;
-    if (message.keepsReply) this.finish(message, 'replied', this.settings.replyRetentionMs, reply);
-    else this.retire(message, message.lane.kind === 'flow' ? reply : NO_BYTES, result);
+    if (message.keepsReply) this.finish(message, 'replied', this.settings.replyRetentionMs, kept);
+    else this.retire(message, message.lane.kind === 'flow' ? kept : NO_BYTES, result);
   }
 
   /** Ends a message, or drops its reply. Its id stays known for the retention. */

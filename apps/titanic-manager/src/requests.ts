@@ -47,7 +47,7 @@ export class Requests {
   private readonly reads = new Batcher<string, Row[]>((ids) => this.readAll(ids), { maxWeight: 1024 });
   private readonly closes = new Batcher<string>((ids) => this.closeAll(ids), { maxWeight: 4096 });
   /** A reply is mostly closed a moment after it has come, and the store need not be asked which row that is. */
-  private readonly justReplied = new LRUCache<string, Message>({ max: 4096 });
+  private readonly justReplied = new LRUCache<string, Message>({ maxSize: 4096, sizeCalculation: () => 1 });
 
   constructor(private readonly broker: Broker) {
     // On a shared store, another manager may close a request and take its id anew.

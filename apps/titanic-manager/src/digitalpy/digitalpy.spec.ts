@@ -134,6 +134,24 @@ describeWith(PYZMQ, 'the DigitalPy face', () => {
     expect(new Set(await subscriber.all()).size).toBe(149);
   });
 
+  test("a step whose result was taken for an earlier step's surplus is tried again on a stock worker", async () => {
+    const own = await TestManager.start(...FLAGS);
+    const [intake, pull] = [python.open('PUSH', own.at.intake), python.open('PUSH', own.at.pull)];
+    const subscriber = await subscribe('Twice', own, pull);
+    python.open('SUB', own.at.pub, { topics: ['UPDATE_ROUTING_WORKERS~ROUTING_WORKER'] });
+    const [worker] = await startWorkers(1, undefined, own);
+    intake.send(work('Twice', 'twice', 'one'));
+    await until(() => worker.frames.length > 0);
+    worker.onMessage = ([frame]) => pull.send(done('Twice', 'twice', frame.slice(-3)));
+    await own.crash();
+    await own.lane('Twice', { pending: 0, inFlight: 0 });
+
+    intake.send(work('Twice', 'twice', 'two'));
+    await until(() => subscriber.frames.length >= 2);
+    expect(await subscriber.all()).toEqual(['one', 'two'].map((body) => done('Twice', 'twice', body)));
+    await own.lane('Twice', { pending: 0, inFlight: 0, dead: 0 });
+  });
+
   test('a frame that cannot be parsed is a dead letter on intake, and is published from --pull', async () => {
     const subscriber = await subscribe('new error');
     intake.send('not~a~frame');

@@ -103,6 +103,7 @@ export class Results {
     }
 
     const ofEarlierWork = this.trails.takeResult(id, topic, awaiting);
+    if (ofEarlierWork && awaiting) this.workers.passedOver(awaiting);
     if (ofEarlierWork === 'surplus') return void this.broker.counters.surplus++;
     const result = this.publication(frame, header);
     if (!ofEarlierWork && awaiting?.lane.kind === 'flow') this.acknowledge(awaiting, topic, result);

@@ -91,6 +91,19 @@ describeWith(PYZMQ, 'ordinary DigitalPy workers', () => {
     expect([frames.length, new Set(frames).size]).toEqual([1500, 1500]);
   });
 
+  test('one worker gets its work oldest first, however its speed varies', async () => {
+    const frames = [];
+    const isSlow = () => frames.length % 100 > 95;
+    await startWorkers(
+      (frame) => (frames.push(frame), isSlow() ? setTimeout(answer, 8, frame) : answer(frame)),
+      [python],
+    );
+    for (const id of range(4000)) send('Varying', id);
+    await until(() => frames.length >= 4000);
+    expect(frames.filter((frame, id) => !frame.includes(`~Varying-${id}~`))).toEqual([]);
+    await manager.lane('Varying', { pending: 0, inFlight: 0 });
+  });
+
   test("a flow's own policy holds for that flow alone", async () => {
     await startWorkers(() => undefined);
     for (const flow of ['Patient', 'Brief']) send(flow, 1);

@@ -13,6 +13,7 @@ export interface Ticket {
   departures: number;
   /** The silent seats that come before it in the round. Each must be sent a copy, to move the round on. */
   skipped: Seat[];
+  mayBeAnswered?: true;
 }
 
 const isSilent = (seat: Seat): boolean => seat.vanished.size >= 2;
@@ -51,8 +52,8 @@ export class Rotation {
   }
 
   /** Whether it is the first that a worker left unanswered, which is still connected and has not answered since. */
-  timedOut({ seat, seq, turn, departures }: Ticket): boolean {
-    if (seat.answeredTurn > turn || departures !== this.departures) return false;
+  timedOut({ seat, seq, turn, departures, mayBeAnswered }: Ticket): boolean {
+    if (mayBeAnswered || seat.answeredTurn > turn || departures !== this.departures) return false;
     const isFirst = seat.vanished.size === 0;
     if (!isSilent(seat)) seat.vanished.add(seq);
     if (!isFirst) return false;

@@ -16,8 +16,8 @@ export class RoutingWorkers extends Worker {
   private readonly rotation = new Rotation();
   /** Of the deliveries that are out. */
   private tickets = new SeqMap<Ticket>();
-  /** Leases that are stored, and leave as soon as an answer makes room. Some may have ended meanwhile. */
-  private readonly next = new Denque<Lease>();
+  /** Oldest first. Each leaves once it is stored and an answer has made room. Some may have ended meanwhile. */
+  private readonly next = new Denque<{ lease: Lease; isStored: boolean }>();
   private answers = 0;
   private readonly timeouts = new LRUCache<number, Ticket>({ max: 10_000 });
   private connections = 0;
@@ -44,8 +44,10 @@ export class RoutingWorkers extends Worker {
 
   /** The lease is stored first, so that after a crash we still know how many results may come. */
   deliver(lease: Lease): void {
+    const waiting = { lease, isStored: false };
+    this.next.push(waiting);
     this.broker.record(lease, () => {
-      this.next.push(lease);
+      waiting.isStored = true;
       this.fill();
     });
   }
@@ -59,8 +61,8 @@ export class RoutingWorkers extends Worker {
     this.answers = 0;
     this.setCapacity(ahead);
     this.fill();
-    while (this.next.length > ahead) {
-      const lease = this.next.pop()!;
+    while (this.next.length > Math.max(0, this.window - this.tickets.size) + ahead) {
+      const { lease } = this.next.pop()!;
       if (lease.message.lease === lease) this.broker.dispatcher.withdraw(lease);
     }
   }
@@ -68,8 +70,11 @@ export class RoutingWorkers extends Worker {
   /** Sends what there is room for. */
   fill(): void {
     while (this.tickets.size < this.window && this.next.length > 0) {
-      const lease = this.next.shift()!;
-      if (lease.message.lease === lease) this.push(lease);
+      const { lease, isStored } = this.next.peekFront()!;
+      const isLive = lease.message.lease === lease;
+      if (isLive && !isStored) return;
+      this.next.shift();
+      if (isLive) this.push(lease);
     }
   }
 
@@ -86,6 +91,12 @@ export class RoutingWorkers extends Worker {
     this.isOverdue = false;
     this.answers++;
     return ticket;
+  }
+
+  /** An answer with its id was put down to an earlier step, so its timeout is no sign of a silent worker. */
+  passedOver({ seq }: Message): void {
+    const ticket = this.tickets.get(seq);
+    if (ticket) ticket.mayBeAnswered = true;
   }
 
   /** A second answer has come to a message that silent workers were sent a copy of. */

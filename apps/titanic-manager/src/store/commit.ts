@@ -137,7 +137,8 @@ export function commitStatements(terms: CommitTerms): Record<'insert' | 'update'
         reason = value ->> 7 ${bodies ? `, body = coalesce(${bodyIn(bodies)}, body)` : ''}
       FROM ${terms.elements(terms.updates)} WHERE ${mayUpdate(terms)}`,
     acknowledge: `
-      UPDATE message SET state = 'done', deliveries = 1, due_at = ${terms.doneDueAt} ${bodies ? `, body = ''` : ''}
+      UPDATE message SET state = 'done', deliveries = 1, reason = NULL, due_at = ${terms.doneDueAt}
+        ${bodies ? `, body = ''` : ''}
       WHERE ${terms.isDone} AND state <> 'done'`,
     remove: `DELETE FROM message WHERE ${terms.isRemoved}`,
   };

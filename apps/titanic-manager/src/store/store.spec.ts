@@ -71,6 +71,12 @@ function contract(newSource) {
     );
   });
 
+  test('a message that is done forgets why a delivery failed', async () => {
+    const [seq] = await insert(store, message('id', { reason: 'timed out' }));
+    await commit(store, { changes: [message('id', { seq, state: 'done', deliveries: 1, body: Buffer.alloc(0) })] });
+    expect(await store.find('seq', [seq], 0)).toMatchObject([{ state: 'done', reason: null }]);
+  });
+
   test('other bytes under an id, and messages with no digest, are no repeats', async () => {
     const seqs = await insert(store, ...[2 ** 52, 7, null, null].map((digest) => message('id', { digest })));
     expect(seqs).not.toContain(undefined);
