@@ -20,3 +20,31 @@ test('leases that arrive after they may have expired are handed back, and not de
   await dispatcher.stop(0, 1000);
   expect([settled, carried]).toEqual([[{ lease: 'late', done: 0 }], []]);
 });
+
+test('the store hears that a call has left without waiting for its answer', async () => {
+  const [leases, settled, heard] = [[{ id: 'slow', queue: 'q', turn: 1, queueTurn: 0, messages: [{}] }], [], []];
+  const dispatch = async (settlements, _wants, departures) => {
+    settled.push(...settlements);
+    heard.push(...departures);
+    return {
+      settled: settlements.map(() => 0),
+      granted: [leases.splice(0)],
+      expired: [],
+      nextInMs: 1e6,
+      pacedForMs: 1e6,
+    };
+  };
+  const [store, tally] = [{ dispatch, onChange() {} }, { count() {} }];
+  const dispatcher = new Dispatcher(store, {}, 1e6, new Polls(), tally, createLog('test', 'silent'));
+  const carry = ([lease], outlet) => lease && outlet.depart(lease, performance.now());
+  dispatcher.couriers.push({ want: () => ({}), carry });
+  jest.useFakeTimers({ doNotFake: ['setImmediate', 'nextTick', 'queueMicrotask'] });
+  dispatcher.start();
+  for (let ms = 0; ms < 50; ms++) {
+    await new Promise(setImmediate);
+    jest.advanceTimersByTime(1);
+  }
+  jest.useRealTimers();
+  expect([heard, settled]).toMatchObject([[{ queue: 'q', turn: 1 }], []]);
+  await dispatcher.stop(0, 1000);
+});

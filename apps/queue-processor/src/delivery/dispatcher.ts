@@ -124,8 +124,10 @@ export class Dispatcher implements Source {
 
   private readonly outlet: Outlet = {
     depart: ({ queue, turn, queueTurn, messages }, at, slackMs = TIMING.catchUpMs) => {
-      if (turn + queueTurn > 0)
-        this.departures.push({ queue, turn, queueTurn, messages: messages.length, at, slackMs });
+      if (turn + queueTurn === 0) return;
+      this.departures.push({ queue, turn, queueTurn, messages: messages.length, at, slackMs });
+      // Other instances must learn of it before their next turn, however long its answer takes.
+      this.wakeAt(at + TIMING.catchUpMs);
     },
     settle: (settlement) => {
       if (!this.held.delete(settlement.lease)) return;

@@ -118,6 +118,21 @@ describe('evenkeel/queue', () => {
     expect(await service.json('/dead-letters?queue=e')).toMatchObject([{ message: 'bad', reason: 'never' }]);
   });
 
+  test('a busy worker that stops leaves no lease behind', async () => {
+    const queues = ['s0', 's1', 's2', 's3'];
+    for (const queue of queues) await send(service, queue, ...Array.from({ length: 50 }, (_, n) => `${n}`));
+    for (let round = 0; round < 10; round++) {
+      let handled = 0;
+      const worker = await new Promise((resolve) => {
+        const it = work(() => ++handled > 4 + round && resolve(it), { queues, maxRun: 1 });
+      });
+      await new Promise((resolve) => setTimeout(resolve, round));
+      await worker.stop();
+      expect(await service.json('/stats')).toMatchObject({ inFlight: 0 });
+    }
+    for (const queue of queues) await service.fetch(`/queues/${queue}/messages`, { method: 'DELETE' });
+  });
+
   test('renews the lease of a slow handler, and stops after it', async () => {
     const seen = [];
     await send(service, 'f', 'slow', 'later');

@@ -19,6 +19,7 @@ describe('webhooks', () => {
       const [action, retryAfter] = (text.split(' ')[turn] ?? '').split(':');
       if (action === 'cut') return response.destroy();
       if (action === 'hang') return;
+      if (action === 'upgrade') return response.writeHead(101, { connection: 'upgrade', upgrade: 'other' }).end();
       if (action === 'drip') return response.write('and so on');
       response.writeHead(Number(action) || 200, {
         location: hook.url,
@@ -76,7 +77,7 @@ describe('webhooks', () => {
     const scripts = {
       retried: '500 cut 408',
       held: '401 403 404 302 429 503:0',
-      slow: 'hang',
+      slow: 'hang upgrade',
       dripping: 'drip',
       asked: '429:1',
     };
@@ -87,7 +88,7 @@ describe('webhooks', () => {
     expect(Object.keys(scripts).map((queue) => attempts(queue).join(' '))).toEqual([
       '1 2 3 4 next',
       '1 1 1 1 1 1 1 next',
-      '1 2 next',
+      '1 2 3 next',
       '1 next',
       '1 1 next',
     ]);

@@ -79,6 +79,11 @@ export async function post(
     const options = { protocol, hostname, port, path, method, headers, auth, agent };
     const call = (protocol === 'https:' ? https : http).request(options, onAnswer);
     timer = setTimeout(() => call.destroy(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
+    // Node ends the request on this answer with no response and no error, and axios would wait for ever.
+    call.once('upgrade', (_answer, socket) => {
+      socket.destroy();
+      call.emit('error', new Error('101 Switching Protocols'));
+    });
     return call.once('finish', onSent);
   };
   try {

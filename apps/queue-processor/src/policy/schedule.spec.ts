@@ -1,5 +1,8 @@
+import { describeWith, onCleanUp, REDIS, RedisServer } from '@evenkeel/testing';
 import fc from 'fast-check';
-import { depart, newSchedule, takeTurn } from './schedule';
+import { Redis } from 'ioredis';
+import scheduleLua from '../store/redis/schedule.lua';
+import { burst, depart, newSchedule, takeTurn, TIMING } from './schedule';
 
 test.each([
   ['a little lateness is made up', 0, 1115, 1100],
@@ -30,7 +33,7 @@ function simulate(perSecond, delays, slackMs = 0, count = 5 * perSecond + 1) {
 
 const errorOf = (times, perSecond) => 1 - (1000 * (times.length - 1)) / (times.at(-1) - times[0]) / perSecond;
 
-test('no second holds more than the pace, however late timers and calls are', () => {
+test('with no slack, no second holds more than the pace, though timers and calls are up to 300 ms late', () => {
   const delay = fc.oneof({ weight: 8, arbitrary: fc.nat(3) }, fc.nat(25), fc.nat(300));
   const delays = fc.array(fc.tuple(delay, delay), { minLength: 1, maxLength: 200, size: 'max' });
   const property = fc.property(fc.constantFrom(1, 2, 3, 5, 7, 49, 200, 1000), delays, (perSecond, lateBy) => {
@@ -49,4 +52,38 @@ test.each([1, 5, 200, 5000])('at %i/s a round costs its worst lateness once, and
 test('one slow connection among many calls costs two turns at most', () => {
   const delays = Array.from({ length: 200 }, (_, n) => [0, n === 50 ? 200 : 0]);
   expect(errorOf(simulate(200, delays), 200)).toBeLessThan(0.01);
+});
+
+describeWith(REDIS, 'schedule.lua', () => {
+  const script = `local META, input, now = KEYS[1], { askedAt = 0 }, 0
+    ${scheduleLua}
+    local intervalMs = tonumber(ARGV[1])
+    for _, step in ipairs(cjson.decode(ARGV[2])) do
+      now, input.askedAt = step.now, step.now
+      takeTurn(shared, intervalMs, step.readyAt)
+      depart(shared, intervalMs, step.turn, step)
+    end
+    return string.format('[%d,%d,%.17g,%.17g]', burst(intervalMs), shared.turns, shared.pacedAt, shared.wentAt)`;
+
+  test('decides as schedule.ts does', async () => {
+    const redis = new Redis((await RedisServer.start()).url);
+    onCleanUp(() => redis.disconnect());
+    const ms = fc.oneof(fc.nat(25), fc.nat(300), fc.nat(1500));
+    const moves = fc.array(fc.tuple(ms, ms, ms, fc.nat(3), fc.nat(3), fc.constantFrom(0, 20)), { maxLength: 30 });
+    const property = fc.asyncProperty(fc.constantFrom(0.2, 1, 3, 7, 200), moves, async (perSecond, moves) => {
+      const [schedule, intervalMs] = [newSchedule(), 1000 / perSecond];
+      let now = 1e6;
+      const steps = moves.map(([laterMs, waitedMs, leftMs, turnsAgo, messages, slackMs], index) => {
+        now += laterMs;
+        const turn = Math.max(0, index + 1 - turnsAgo);
+        const step = { now, readyAt: now - waitedMs, turn, at: now - leftMs, messages, slackMs };
+        takeTurn(schedule, intervalMs, step.readyAt, now);
+        depart(schedule, intervalMs, turn, step);
+        return step;
+      });
+      const reply = await redis.eval(script, 1, 'meta', intervalMs, JSON.stringify(steps), '', JSON.stringify(TIMING));
+      expect(JSON.parse(reply)).toEqual([burst(intervalMs), schedule.turns, schedule.pacedAt, schedule.wentAt]);
+    });
+    await fc.assert(property, { seed: 4, numRuns: 300 });
+  });
 });

@@ -2,7 +2,7 @@
 //
 // Deliveries take turns, one interval apart. Within a round of a second's turns a little lateness is made up, which
 // keeps the rate exact. As the round ends, the schedule moves back by its worst lateness. So each delivery is a full
-// round after its counterpart in the round before, and no second holds more than the pace.
+// round, less its slack, after its counterpart in the round before. With no slack, no second holds more than the pace.
 
 export const TIMING = {
   /** Timers are coarse, so this much lateness is made up. */

@@ -7,6 +7,8 @@ const MAX_BATCH = 1000;
 const MAX_REASON_LENGTH = 500;
 /** A lease holds about this much work, so that slow messages go alone and quick ones share a trip. */
 const RUN_MS = 20;
+/** A poll may have been answered already. If it were dropped, its queues would wait for the leases to run out. */
+const LAST_POLL_MS = 250;
 const RECONNECT = { firstMs: 100, maxMs: 5000 };
 
 export interface Message<Body> {
@@ -103,8 +105,9 @@ export class Worker<Body = unknown> {
   /** Lets running handlers end, reports them, and hands back the messages that were not begun. */
   async stop(): Promise<void> {
     this.isStopped = true;
-    this.call.abort();
+    const timer = setTimeout(() => this.call.abort(), LAST_POLL_MS);
     await this.polling;
+    clearTimeout(timer);
     await Promise.all(this.working);
   }
 

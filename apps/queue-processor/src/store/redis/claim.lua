@@ -66,8 +66,7 @@ end
 
 -- Merges the want's queues by order of arrival, up to `horizon`.
 local function serve(want, horizon)
-  local limit = want.leases
-  if input.intervalMs > 0 then limit = math.min(limit, math.floor(tuning.catchUpMs / input.intervalMs) + 1) end
+  local limit = math.min(want.leases, burst(input.intervalMs))
   local heap, visited, runs = candidatesOf(want, limit), {}, {}
   local messages, bytes = 0, 0
   local share = math.min(want.run, math.ceil(tuning.claimMessages / #heap) + 1)

@@ -6,6 +6,10 @@ local function turnsPerRound(intervalMs)
   return math.ceil(tuning.roundMs / intervalMs - 1e-9)
 end
 
+local function burst(intervalMs)
+  return math.floor(tuning.catchUpMs / intervalMs) + 1
+end
+
 local function takeTurn(schedule, intervalMs, readyAt)
   local due = schedule.pacedAt + intervalMs
   local slot = now - due > tuning.outageMs and now or math.max(due, now - tuning.catchUpMs, math.min(readyAt, now))
