@@ -104,10 +104,18 @@ describe('the routes', () => {
     expect(await service.json('/stats')).toMatchObject({ accepted });
   });
 
-  test('a JSON message keeps every digit', async () => {
-    const message = '{"id":12345678901234567890,"price":1.10}';
-    const [receipt] = await service.json('/messages', { method: 'POST', body: `[{"message":${message}}]` });
-    expect(await printed(receipt)).toMatchObject({ message, contentType: 'application/json' });
+  test('a JSON message keeps every digit and the order of its fields, and only loses its spacing', async () => {
+    const message = String.raw`{"id":12345678901234567890,"price":1.10,"2":"a \" b\\","1":[" "]}`;
+    const post = (json) => ({ method: 'POST', body: `\ufeff[{"message":"text"}, {"message": ${json} }]` });
+    for (const json of [message, message.replaceAll(',', ',\r\n\t').replaceAll(':', ' : ')]) {
+      const [, receipt] = await service.json('/messages', post(json));
+      expect(await printed(receipt)).toMatchObject({ message, contentType: 'application/json' });
+    }
+    const endless = post('['.repeat(20_000) + ']'.repeat(20_000));
+    await expect(service.json('/messages', endless)).rejects.toThrow(/400.*1,000 levels/);
+    for (const escapes of [2e6, 8e6]) {
+      expect((await service.fetch('/messages', post(`[ "${'\\n'.repeat(escapes)}"]`))).status).toBe(413);
+    }
   });
 
   test('a repeated idempotency key answers with the first id, on any route', async () => {

@@ -64,6 +64,11 @@ export class Database {
     return this.writer.sql(statement, parameters);
   }
 
+  /** Resolves once the writes that have been asked for so far have ended. */
+  written(): Promise<void> {
+    return this.writer.inTurn(() => Promise.resolve());
+  }
+
   async close(): Promise<void> {
     // The writer's last turns may still read.
     await this.writer.inTurn(() => this.reader.close());

@@ -139,6 +139,7 @@ export class Dispatcher implements Source {
   private async step(): Promise<void> {
     if (this.isStepping || this.phase === 'new' || this.phase === 'stopped') return;
     this.isStepping = true;
+    await this.store.whenFree?.();
     this.isWanted = false;
     await this.exchange();
     this.isStepping = false;

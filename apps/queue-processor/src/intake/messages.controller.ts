@@ -2,13 +2,13 @@ import { Problem, SETTINGS } from '@evenkeel/service';
 import { Body, Controller, Inject, Param, Post, Req, Res } from '@nestjs/common';
 import { ApiBody, ApiHeader, ApiOperation, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import * as lossless from 'lossless-json';
 import { z } from 'zod';
 import { MAX_BATCH, queueName, shortText } from '../policy/limits';
 import type { Settings } from '../settings';
 import { PLAIN_TEXT, type NewMessage } from '../store/record';
 import { idempotencyKeyOf } from './idempotency-key';
 import { Intake, newMessage, type Receipt } from './intake';
+import { jsonMessagesOf } from './json-messages';
 
 const BYTES = 'application/octet-stream';
 const CONTENT_TYPE = /^[\x20-\x7e]{1,255}$/;
@@ -27,12 +27,6 @@ const item = z.strictObject({
 type Item = z.output<typeof item>;
 
 const batch = z.array(item, 'expected a JSON array of {queue, message}');
-
-/** JSON.parse has rounded any long number, such as a 19-digit id, so messages that are not text are read again. */
-function jsonMessagesOf(body: Buffer): string[] {
-  const items = lossless.parse(new TextDecoder().decode(body), null, { onDuplicateKey: (it) => it.newValue }) as Item[];
-  return items.map(({ message }) => lossless.stringify(message)!);
-}
 
 const statusOf = (receipts: Receipt[]): number => (receipts.every((it) => it.duplicate) ? 200 : 201);
 
@@ -71,7 +65,7 @@ export class MessagesController {
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<Receipt[]> {
     if (items.length > MAX_BATCH) throw new Problem(413, `A batch of ${items.length} is over the limit of 1,000.`);
-    const asJson = items.some(({ message }) => typeof message !== 'string') ? jsonMessagesOf(body) : [];
+    const asJson = items.some(({ message }) => typeof message !== 'string') ? jsonMessagesOf(body, items.length) : [];
     const receipts = await this.intake.accept(items.map((it, index) => this.messageOf(it, index, asJson[index])));
     reply.status(statusOf(receipts));
     return receipts;

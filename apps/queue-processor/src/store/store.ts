@@ -150,6 +150,8 @@ export interface Store {
   append(batches: NewMessage[][]): Promise<Appended[]>;
   /** Settles, then leases the oldest messages that may go now. Call it once at a time. */
   dispatch(settlements: Settlement[], wants: Want[], departures?: LeaseDeparture[]): Promise<Step>;
+  /** Of a store that does one thing at a time. A step that is put together only then takes what came meanwhile. */
+  whenFree?(): Promise<void>;
   /** Called when something other than this store's own `dispatch` may have made a message deliverable. */
   onChange(listener: () => void): void;
 

@@ -1,8 +1,8 @@
+import { Field, isSet, scan, smallIntegerOf, textOf } from '@evenkeel/json';
 import { isUtf8 } from 'node:buffer';
 import { crc32 } from 'node:zlib';
 import { NO_PREVIOUS, type Arrival, type Message } from '../sequencing/message';
 import { parseSequence, plus, type Sequence } from '../sequencing/sequence';
-import { Field, isSet, scan, smallIntegerOf, textOf } from './json-scanner';
 
 const MAX_KEY_LENGTH = 512;
 const WITH_EXPONENT = /^-?\d+(\.\d+)?e[+-]?\d{1,2}$/i;

@@ -91,6 +91,10 @@ export class SqliteStore implements Store {
     return results;
   }
 
+  whenFree(): Promise<void> {
+    return this.database.written();
+  }
+
   async dispatch(settlements: Settlement[], wants: Want[], departed: LeaseDeparture[] = []): Promise<Step> {
     const departures = departed.map((it) => ({ ...it, at: this.clock(it.at) }));
     const { removed, ...step } = await this.database.write((sql) =>

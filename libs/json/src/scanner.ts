@@ -38,7 +38,7 @@ export class Field {
 
 /**
  * Finds the fields below `root`, and says whether the bytes are JSON. It accepts what `JSON.parse` does, but builds
- * nothing and rounds no number: that is most of what a relay would spend on a message.
+ * nothing, which makes it quick, and rounds no number. Nesting past 1,000 levels is refused.
  */
 export function scan(bytes: Buffer, root: Field): boolean {
   root.clear();
@@ -138,7 +138,8 @@ function word(bytes: Buffer, at: number, letters: Buffer): number {
   return at;
 }
 
-const childAt = (field: Field, index: number): Field | undefined => field.children.find((it) => it.index === index);
+const childAt = ({ children }: Field, index: number): Field | undefined =>
+  children[index]?.index === index ? children[index] : children.find((it) => it.index === index);
 
 function childNamed({ children }: Field, bytes: Buffer, start: number, end: number): Field | undefined {
   const name = hadEscape ? (JSON.parse(bytes.toString('utf8', start, end)) as string) : undefined;

@@ -1,0 +1,1 @@
+export { Field, isSet, scan, smallIntegerOf, textOf } from './scanner';
