@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 
 const readJson = (name) => JSON.parse(readFileSync(new URL(name, import.meta.url), 'utf8'));
 const { paths } = readJson('tsconfig.base.json').compilerOptions;
@@ -8,7 +9,7 @@ export default {
   testMatch: ['**/*.spec.ts'],
   testTimeout: 60_000,
   // Tests mostly wait on other processes, so they share cores well.
-  maxWorkers: '100%',
+  maxWorkers: availableParallelism() + 1,
   setupFilesAfterEnv: ['<rootDir>/libs/testing/src/jest-setup.ts'],
   moduleNameMapper: Object.fromEntries(
     Object.entries(paths).map(([name, [file]]) => [`^${name}$`, `<rootDir>/${file}`]),
