@@ -29,7 +29,7 @@ export async function runScenario(service: string, scenario: Scenario, plan: Pla
   const isCaught = (): boolean => rig.violations.some(({ kind }) => !bug || kind === bug.breaks);
   try {
     const trial = await scenario.start(rig);
-    if (soakMs === undefined) outcome.injected = await injectFaults(rig, faults, seed, isCaught);
+    if (soakMs === undefined) outcome.injected = await injectFaults(rig, trial, faults, seed, isCaught);
     else outcome.soak = await soak(rig, soakMs);
     await trial.finish();
     outcome.acknowledged = trial.acknowledged();

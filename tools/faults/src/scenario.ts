@@ -9,6 +9,8 @@ export type ViolationKind =
 export interface Trial {
   /** Messages that the service has taken responsibility for, or rates that it has served. */
   acknowledged(): number;
+  /** The service is meant to stop acknowledging at some point. */
+  runsDry?: true;
   /** Ends the load, waits for the service to catch up by itself, and reports what differs through `rig.violation`. */
   finish(): Promise<void>;
 }

@@ -7,6 +7,8 @@ const TICK_MS = 40;
 const PATIENCE_MS = 2000;
 const LAST_SEND_MS = 15_000;
 const MAX_BATCH = 1000;
+/** Of the batches that are acknowledged, as if the answer had been lost. */
+const SENT_AGAIN_SHARE = 0.05;
 
 /** Takes single messages with no idempotency key. */
 export const UNKEYED_QUEUE = 'unkeyed';
@@ -73,7 +75,7 @@ export class Senders {
     }));
     for (; batch.length > 0 && !this.isAbandoned; await sleep(TICK_MS)) {
       const receipts = await this.call<{ id: string }[]>('/messages', JSON.stringify(items));
-      if (!receipts) continue;
+      if (!receipts || this.rig.random() < SENT_AGAIN_SHARE) continue;
       return batch.forEach(({ account, number }, at) => this.ledger.acknowledge(account, number, receipts[at]!.id));
     }
   }

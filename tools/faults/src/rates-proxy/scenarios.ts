@@ -123,7 +123,11 @@ export const scenarios: Scenario[] = [
       for (let count = 0; count < 2; count++) {
         await rig.instance([...flags, '--daily-quota', REFRESHES_PER_DAY, '--redis-url', url]);
       }
-      return { ...startReading(rig, upstream), finish: () => auditSpentBudget(rig, upstream, CALLS_LEFT) };
+      return {
+        ...startReading(rig, upstream),
+        runsDry: true,
+        finish: () => auditSpentBudget(rig, upstream, CALLS_LEFT),
+      };
     },
     plantedBugs: [{ breaks: 'quota', find: 'let left = quota', replace: 'let left = 2 * quota' }],
   },
