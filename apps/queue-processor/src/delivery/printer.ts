@@ -15,7 +15,7 @@ const SHORT_ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': 
 const escape = (control: string): string =>
   SHORT_ESCAPES[control] ?? `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
-export function lineOf(format: 'text' | 'json', queue: string, message: Message): string {
+function lineOf(format: 'text' | 'json', queue: string, message: Message): string {
   if (format === 'text') return message.body.toString().replace(CONTROLS, escape);
   const { id, message: body, encoding, contentType } = toJson(message);
   return JSON.stringify({ id, queue, message: body, encoding, contentType }).replace(CONTROLS, escape);

@@ -1,6 +1,6 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 
-export class CreateMessages1798761600000 implements MigrationInterface {
+class CreateMessages1798761600000 implements MigrationInterface {
   readonly name = 'CreateMessages1798761600000';
 
   async up(runner: QueryRunner): Promise<void> {

@@ -10,7 +10,7 @@ const REPEATED_SHARE = 0.02;
 export const MAX_MESSAGE_BYTES = 64 * 1024;
 export const MAX_BUFFER_BYTES = 4 * 1024 * 1024;
 
-export const MALFORMED = ['{"key":0,"id":', '{"key":0,"id":1.5}', '{"key":0,"id":"x"}', '', '['.repeat(20_000), 'null'];
+const MALFORMED = ['{"key":0,"id":', '{"key":0,"id":1.5}', '{"key":0,"id":"x"}', '', '['.repeat(20_000), 'null'];
 
 export const messageOf = (key: number, id: number): string =>
   `{"key":${key},"id":${id},"order":1234567890123456789,"text":"${'é'.repeat((7 * id + key) % 90)}"}`;

@@ -16,7 +16,7 @@ return redis.call('HMGET', KEYS[1], 'format', 'shards')`;
 type Layout = RedisSettings & { redisPrefix: string; shards: number };
 
 /** Hash tags whose slots are evenly spaced, so that each node of a cluster gets its share. The first never changes. */
-export function hashTags(shards: number): string[] {
+function hashTags(shards: number): string[] {
   return Array.from({ length: shards }, (_, shard) => {
     const target = slotOf('queue') + Math.floor((shard * SLOTS) / shards);
     let tag = 'queue';
