@@ -8,7 +8,7 @@ import { post } from './webhook';
 
 const CALLS_PER_TURN = 3;
 /** A receiver counts calls as they arrive, and one can take this much longer on its way than another. */
-const JITTER_MS = 2;
+const JITTER_MS = 4;
 
 /** Leases one message at a time, so that a crash repeats only the calls that were in flight. */
 export class WebhookSender implements Courier {
@@ -43,7 +43,7 @@ export class WebhookSender implements Courier {
   private async send(lease: Lease, outlet: Outlet): Promise<void> {
     const { id, queue } = lease;
     const message = lease.messages[0]!;
-    const onSent = (): void => outlet.depart(lease, performance.now() + JITTER_MS, 0);
+    const onSent = (): void => outlet.depart(lease, performance.now(), -JITTER_MS);
     const setback = await post(ruleOf(this.endpoints, queue), queue, message, this.settings.webhookTimeoutMs, onSent);
     this.room++;
     const failure = setback && this.tally.judge(setback, message, { queue, id: message.id });

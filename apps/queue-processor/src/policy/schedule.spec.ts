@@ -33,12 +33,12 @@ function simulate(perSecond, delays, slackMs = 0, count = 5 * perSecond + 1) {
 
 const errorOf = (times, perSecond) => 1 - (1000 * (times.length - 1)) / (times.at(-1) - times[0]) / perSecond;
 
-test('with no slack, no second holds more than the pace, though timers and calls are up to 300 ms late', () => {
+test('with a margin, no second and that margin hold more than the pace, though timers and calls are up to 300 ms late', () => {
   const delay = fc.oneof({ weight: 8, arbitrary: fc.nat(3) }, fc.nat(25), fc.nat(300));
   const delays = fc.array(fc.tuple(delay, delay), { minLength: 1, maxLength: 200, size: 'max' });
   const property = fc.property(fc.constantFrom(1, 2, 3, 5, 7, 49, 200, 1000), delays, (perSecond, lateBy) => {
-    const times = simulate(perSecond, lateBy);
-    expect(Math.min(...times.slice(perSecond).map((time, n) => time - times[n]))).toBeGreaterThan(999.999);
+    const times = simulate(perSecond, lateBy, -4);
+    expect(Math.min(...times.slice(perSecond).map((time, n) => time - times[n]))).toBeGreaterThan(1003.999);
   });
   fc.assert(property, { seed: 4, numRuns: 300 });
 });
@@ -69,7 +69,7 @@ describeWith(REDIS, 'schedule.lua', () => {
     const redis = new Redis((await RedisServer.start()).url);
     onCleanUp(() => redis.disconnect());
     const ms = fc.oneof(fc.nat(25), fc.nat(300), fc.nat(1500));
-    const moves = fc.array(fc.tuple(ms, ms, ms, fc.nat(3), fc.nat(3), fc.constantFrom(0, 20)), { maxLength: 30 });
+    const moves = fc.array(fc.tuple(ms, ms, ms, fc.nat(3), fc.nat(3), fc.constantFrom(-4, 0, 20)), { maxLength: 30 });
     const property = fc.asyncProperty(fc.constantFrom(0.2, 1, 3, 7, 200), moves, async (perSecond, moves) => {
       const [schedule, intervalMs] = [newSchedule(), 1000 / perSecond];
       let now = 1e6;

@@ -25,7 +25,7 @@ export interface Schedule {
 export interface Departure {
   at: number;
   messages: number;
-  /** Lateness that is made up for good, and not only within the round. */
+  /** Lateness that is made up for good, and not only within the round. Below zero, it is a margin between rounds. */
   slackMs: number;
 }
 

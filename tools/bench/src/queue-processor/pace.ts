@@ -1,10 +1,11 @@
 import { REDIS } from '@evenkeel/testing';
+import { sharedRuns } from '../shared-runs';
 import type { Contender, Workload } from '../workload';
 import { Receiver } from './receiver';
-import { sharedRuns } from '../shared-runs';
 import { QUEUES, sendAll, startBull, startOurs, STORES, type System } from './systems';
 
 const PACES = [1, 100, 5000];
+const WEBHOOK_PACES = [1, 100];
 const SECONDS = 4;
 
 type Start = (perSecond: number) => Promise<{ receiver: Receiver; system: System }>;
@@ -22,14 +23,19 @@ function errorOf(receiver: Receiver, perSecond: number): { value: number; note: 
 }
 
 /** The paces run side by side, each on a system of its own, since the two slow ones mostly wait. */
-function contenderAt(name: string, needs: Contender['needs'], start: Start): (index: number) => Contender {
+function contenderAt(
+  name: string,
+  needs: Contender['needs'],
+  paces: number[],
+  start: Start,
+): (index: number) => Contender {
   const reader = sharedRuns(async () => {
-    const started = await Promise.all(PACES.map(start));
+    const started = await Promise.all(paces.map(start));
     const measuring = started.map(async ({ receiver, system }, index) => {
-      const count = SECONDS * PACES[index]! + 1;
+      const count = SECONDS * paces[index]! + 1;
       await sendAll(system.send, 0, count);
       await receiver.has(count);
-      return errorOf(receiver, PACES[index]!);
+      return errorOf(receiver, paces[index]!);
     });
     return Promise.all(measuring);
   });
@@ -39,23 +45,35 @@ function contenderAt(name: string, needs: Contender['needs'], start: Start): (in
   };
 }
 
-const ours = STORES.map((setup) =>
-  contenderAt(`queue-processor on ${setup.name}`, setup.needs, async (perSecond) => {
-    const receiver = new Receiver(QUEUES);
-    return { receiver, system: await startOurs(setup, 'print', receiver, `${perSecond}/s`) };
-  }),
-);
+const ours = (way: 'print' | 'webhook', paces: number[]): ((index: number) => Contender)[] =>
+  STORES.map((setup) =>
+    contenderAt(`queue-processor on ${setup.name}`, setup.needs, paces, async (perSecond) => {
+      const receiver = new Receiver(QUEUES);
+      return { receiver, system: await startOurs(setup, way, receiver, `${perSecond}/s`) };
+    }),
+  );
+const [printing, posting] = [ours('print', PACES), ours('webhook', WEBHOOK_PACES)];
 
-const limiter = contenderAt("BullMQ's limiter", [REDIS], async (perSecond) => {
+const limiter = contenderAt("BullMQ's limiter", [REDIS], PACES, async (perSecond) => {
   const receiver = new Receiver();
   return { receiver, system: await startBull(receiver, ['--per-second', perSecond]) };
 });
 
-export const pacing: Workload[] = PACES.map((perSecond, index) => ({
-  name: `Pace at ${perSecond.toLocaleString('en-US')}/s: error of the rate`,
+const row = (what: string, perSecond: number): Omit<Workload, 'ours'> => ({
+  name: `${what} at ${perSecond.toLocaleString('en-US')}/s: error of the rate`,
   unit: '%',
   better: 'lower',
   target: 1,
-  ours: ours.map((at) => at(index)),
-  others: [limiter(index)],
-}));
+});
+
+export const pacing: Workload[] = [
+  ...PACES.map((perSecond, index) => ({
+    ...row('Pace', perSecond),
+    ours: printing.map((at) => at(index)),
+    others: [limiter(index)],
+  })),
+  ...WEBHOOK_PACES.map((perSecond, index) => ({
+    ...row('Pace of a webhook', perSecond),
+    ours: posting.map((at) => at(index)),
+  })),
+];
