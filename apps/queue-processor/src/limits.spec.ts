@@ -38,6 +38,29 @@ test('past 1,000 waiting polls, the next gets 429', async () => {
   await until(async () => (await poll()).ok);
 });
 
+describe('with --default-queue and no worker', () => {
+  let service;
+  beforeAll(async () => (service = await start('--deliver', 'pull', '--default-queue', 'inbox')));
+
+  test('a message that names no queue goes to that one, on either route', async () => {
+    await service.json('/receive-message?message=one');
+    await service.json('/messages', posting([{ message: 'two' }]));
+    expect(await service.json('/queues/inbox')).toMatchObject({ messages: [{ message: 'one' }, { message: 'two' }] });
+  });
+
+  test('/metrics, /stats and a page of /queues do not grow with the queues', async () => {
+    await service.json(
+      '/messages',
+      posting(Array.from({ length: 1000 }, (_, n) => ({ queue: `tenant-${n}`, message: '' }))),
+    );
+    await service.json('/queues/tenant-1');
+    for (const path of ['/metrics', '/stats'])
+      expect(await (await service.fetch(path)).text()).not.toContain('tenant-');
+    expect(await service.json('/queues')).toHaveLength(100);
+    expect((await service.fetch('/queues?limit=100000')).status).toBe(400);
+  });
+});
+
 describe('with a webhook', () => {
   let [hook, service] = [];
   const held = [];

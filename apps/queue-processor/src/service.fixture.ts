@@ -21,6 +21,7 @@ export interface Call {
   body: Buffer;
   headers: IncomingHttpHeaders;
   at: number;
+  fromPort: number | undefined;
 }
 
 /** A webhook that records its calls. */
@@ -37,7 +38,14 @@ export class Hook {
       request.on('end', () => {
         const [body, { headers }] = [Buffer.concat(chunks), request];
         const queue = decodeURIComponent(String(headers['evenkeel-queue']));
-        const call = { queue, text: body.toString(), body, headers, at: performance.now() };
+        const call = {
+          queue,
+          text: body.toString(),
+          body,
+          headers,
+          at: performance.now(),
+          fromPort: request.socket.remotePort,
+        };
         hook.calls.push(call);
         hook.answer(call, response);
       });

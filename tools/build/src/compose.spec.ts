@@ -20,6 +20,10 @@ test.each(names)('%s publishes on loopback only, and is not run as root', (name)
   expect(build ? 'node' : user).toMatch(/^(node|redis|postgres)$/);
 });
 
+test.each(names.filter((name) => /^redis-server/.test(services[name].command)))('%s syncs every write', (name) => {
+  expect(services[name].command).toContain('--appendonly yes --appendfsync always');
+});
+
 /** Compose without an engine: each service is a local process, with a loopback address of its own for its name. */
 class LocalCompose {
   subnet = `127.${randomInt(1, 255)}.${randomInt(1, 255)}`;

@@ -48,3 +48,28 @@ test('the store hears that a call has left without waiting for its answer', asyn
   expect([heard, settled]).toMatchObject([[{ queue: 'q', turn: 1 }], []]);
   await dispatcher.stop(0, 1000);
 });
+
+test('when idle it steps on word of a change, with no timer to wait for', async () => {
+  let [steps, tell] = [0];
+  const dispatch = async () => {
+    steps++;
+    return { settled: [], granted: [[]], expired: [], nextInMs: Infinity, pacedForMs: 0 };
+  };
+  const store = { dispatch, onChange: (listener) => (tell = listener) };
+  const dispatcher = new Dispatcher(store, {}, 1e6, new Polls(), {}, createLog('test', 'silent'));
+  dispatcher.couriers.push({ want: () => ({}) });
+  const stepsAfter = async (action) => {
+    action();
+    await new Promise(setImmediate);
+    return steps;
+  };
+  jest.useFakeTimers({ doNotFake: ['setImmediate', 'nextTick', 'queueMicrotask'] });
+  const counts = [
+    await stepsAfter(() => dispatcher.start()),
+    await stepsAfter(() => jest.advanceTimersByTime(4000)),
+    await stepsAfter(tell),
+  ];
+  jest.useRealTimers();
+  expect(counts).toEqual([1, 1, 2]);
+  await dispatcher.stop(0, 1000);
+});

@@ -73,6 +73,14 @@ describe('webhooks', () => {
     });
   });
 
+  test('keeps its connection between calls', async () => {
+    // A 204 has no body. The other answers here are long enough to cost their connection.
+    await send(service, 'kept', '204 a', '204 b', '204 c', '204 d');
+    await drained(service);
+    expect(hook.of('kept')).toHaveLength(4);
+    expect(new Set(hook.of('kept').map((call) => call.fromPort)).size).toBeLessThan(4);
+  });
+
   test('retries at the head, and spends no attempt on throttling or a wrong token', async () => {
     const scripts = {
       retried: '500 cut 408',

@@ -6,6 +6,23 @@ import { ruleOf, rulesOf } from './rules';
 
 const defaults = readSettings(command, []).settings;
 
+test('by default one message a second is printed, in strict order', () => {
+  expect(defaults).toMatchObject({
+    deliver: 'print',
+    pace: 1000,
+    queuePace: 0,
+    concurrency: 1,
+    ackTimeoutMs: 30_000,
+    maxBacklog: 5_000_000,
+    idempotencyWindowMs: 24 * 3_600_000,
+  });
+});
+
+test('--queue-pace and --concurrency are the rule of a queue that has no entry', () => {
+  const { settings } = readSettings(command, ['--queue-pace', '5/s', '--concurrency', '3']);
+  expect(ruleOf(rulesOf(settings), 'any')).toMatchObject({ intervalMs: 200, concurrency: 3 });
+});
+
 test.each([
   ['1/s', 1000, '1/s'],
   ['100/min', 600, '100/min'],

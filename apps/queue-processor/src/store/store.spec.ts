@@ -61,6 +61,15 @@ function contract(place) {
     expect(await store.totals()).toEqual({ backlog: 0, leased: 0, deadLetters: 0, queues: 0 });
   });
 
+  test('tells of a message for an idle queue without being asked', async () => {
+    const store = await open();
+    await claim(store);
+    const told = new Promise((resolve) => store.onChange(resolve));
+    await add(store, 'a1');
+    await told;
+    expect(textsOf(await claim(store))).toEqual(['a1']);
+  });
+
   test('a claim to print that is cut short is the oldest messages, however the queues are skewed', async () => {
     const store = await open({ rule: { lane: 'print' } });
     const texts = Array.from({ length: 3000 }, (_, n) => `${n % 7 ? 'a' : 'bcd'[n % 3]}${n}`);
