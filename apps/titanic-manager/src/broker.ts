@@ -1,6 +1,6 @@
 import { oncePerTurn } from '@evenkeel/batch';
 import type { Log } from '@evenkeel/logging';
-import { nowMs, sharedTime } from './clock';
+import { nowMs } from './clock';
 import { Dispatcher } from './core/dispatcher';
 import { Lanes, type Lane } from './core/lane';
 import { isFinished, NO_BYTES, type Finished, type Message, type SetAside, type State } from './core/message';
@@ -23,8 +23,6 @@ export class Broker {
   readonly counters = { accepted: 0, repeats: 0, processed: 0, redelivered: 0, malformed: 0, published: 0, surplus: 0 };
   /** Told when a request's reply, death or closing is committed. */
   readonly outcomeListeners: ((message: Message) => void)[] = [];
-  /** When the running commit began, or 0. The monitor thread reads it. */
-  readonly commitBeganAt = sharedTime();
 
   private readonly advanceSoon = oncePerTurn(() => this.advance());
   private isStopping = false;
@@ -182,12 +180,7 @@ export class Broker {
   }
 
   private async commit(inserts: Message[], changes: Message[]): Promise<void> {
-    this.commitBeganAt[0] = nowMs();
-    try {
-      await this.backlog.commit(inserts, changes);
-    } finally {
-      this.commitBeganAt[0] = 0;
-    }
+    await this.backlog.commit(inserts, changes);
     for (const { storedState } of inserts) if (storedState === undefined) this.counters.repeats++;
     // A turn later than need be, so that the next commit is on its way and the disk works while we dispatch.
     setImmediate(this.advanceSoon);

@@ -9,9 +9,10 @@ import {
   PYZMQ,
   seededRandom,
   startService,
+  tempDir,
   until,
 } from '@evenkeel/testing';
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { migrations } from './store/schema';
 import { range, TestManager } from './testing/manager.fixture';
@@ -75,31 +76,41 @@ describeWith([POSTGRES, PYZMQ], 'managers on one PostgreSQL', () => {
     expect(await worker.next()).toEqual(['Echo~~~~do~1~body']);
   });
 
-  test('tell of a stalled store and a stalled main loop, also after the monitor has lost its connection', async () => {
+  async function startBehindProxy(options) {
     const proxy = await FaultProxy.start(server.port);
     const url = (await server.createDatabase()).replace(`:${server.port}`, `:${proxy.port}`);
-    const manager = await TestManager.prepare('--database-url', url);
-    const freezes = `process.on('SIGUSR2',()=>Atomics.wait(new(Int32Array)(new(SharedArrayBuffer)(4)),0,0,7000))`;
-    const env = { NODE_OPTIONS: `--import=data:text/javascript,${freezes}` };
-    const service = await startService('titanic-manager', manager.args, { env });
-    const submit = () => service.fetch('/services/echo/requests', { method: 'POST' });
-    const parts = (message) => new Set(service.logged(message).map(({ part }) => part));
-    expect((await submit()).status).toBe(202);
+    const { args } = await TestManager.prepare('--database-url', url);
+    const service = await startService('titanic-manager', args, options);
+    const told = (message, part) => until(() => service.logged(message).some((line) => line.part === part));
+    return { proxy, service, told };
+  }
+
+  test('tell of a stalled store, and are not ready, even with nothing to commit', async () => {
+    const { proxy, service, told } = await startBehindProxy();
+    const readiness = async () => (await service.fetch('/readyz')).json();
+    proxy.set('stall');
+    await told('stalled', 'store');
+    expect(await readiness()).toMatchObject({ status: 503, detail: 'Nothing can be stored: the store has stalled.' });
+    proxy.set('pass');
+    await told('moving again', 'store');
+    await until(async () => (await readiness()).status === 'ready');
+  });
+
+  test('tell of a stalled main loop, also after the monitor has lost its connection', async () => {
+    const dir = tempDir();
+    const freezer = `process.on('SIGUSR2', () => {
+      while (!require('fs').existsSync(__dirname + '/thawed')) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
+    });`;
+    writeFileSync(`${dir}/freezer.cjs`, freezer);
+    const { proxy, service, told } = await startBehindProxy({ env: { NODE_OPTIONS: `-r ${dir}/freezer.cjs` } });
     await until(() => {
       proxy.cut();
       return service.logged('the monitor cannot read the store').length > 0;
     });
-    await until(async () => (await submit()).ok);
-
-    proxy.set('stall');
-    const stalled = submit();
-    await sleep(200);
     service.process.kill('SIGUSR2');
-    await until(() => parts('stalled').size === 2);
-    expect(parts('stalled')).toEqual(new Set(['main loop', 'store']));
-    proxy.set('pass');
-    await stalled;
-    await until(() => parts('moving again').size === 2);
+    await told('stalled', 'main loop');
+    writeFileSync(`${dir}/thawed`, '');
+    await told('moving again', 'main loop');
     expect((await service.json('/stats')).monitor).toMatchObject({ running: true, restarts: 0 });
   });
 

@@ -54,7 +54,7 @@ export class Manager implements OnModuleInit, OnModuleDestroy, OnApplicationShut
         tickMs,
         logLevel,
         mainTickedAt: this.tickedAt,
-        commitBeganAt: broker.commitBeganAt,
+        storeBusySince: broker.journal.stopwatch.busySince,
       },
       (findings) => this.upkeep.act(findings),
       log,
@@ -68,6 +68,7 @@ export class Manager implements OnModuleInit, OnModuleDestroy, OnApplicationShut
     await this.lead();
     this.timers.push(setInterval(() => this.tick(), tickMsOf(this.settings)));
     if (this.broker.store.isShared) this.timers.push(setInterval(() => this.share(), SHARE_MS));
+    this.tick();
     this.monitor.start();
   }
 
@@ -100,7 +101,7 @@ export class Manager implements OnModuleInit, OnModuleDestroy, OnApplicationShut
   /** Opens or closes the DigitalPy face, as the store says. */
   private async lead(): Promise<void> {
     const { broker, settings, log } = this;
-    const answer = await broker.store.lead().catch(messageOf);
+    const answer = await broker.journal.stopwatch.time(() => broker.store.lead()).catch(messageOf);
     const leads = answer === true;
     this.storeAway = typeof answer === 'string' ? answer : undefined;
     if (leads === (this.digitalPy !== undefined)) return;

@@ -5,7 +5,7 @@ import { Broker, isWork } from '../broker';
 import { nowMs } from '../clock';
 import type { Lane } from '../core/lane';
 import { Manager } from '../manager';
-import { STALL_MS } from '../monitor/stall';
+import { hasStalled } from '../monitor/stall';
 
 export interface Gauges {
   pending: number;
@@ -78,9 +78,9 @@ export class Stats extends Status {
   }
 
   whyNotReady(): string | undefined {
-    const beganAt = this.broker.commitBeganAt[0]!;
-    const stall = beganAt > 0 && nowMs() - beganAt > STALL_MS ? 'the store has stalled' : undefined;
-    const reason = this.broker.journal.failure ?? stall ?? this.manager.storeAway;
+    const { failure, stopwatch } = this.broker.journal;
+    const stall = hasStalled(stopwatch.busySince[0]!, nowMs()) ? 'the store has stalled' : undefined;
+    const reason = failure ?? stall ?? this.manager.storeAway;
     return reason && `Nothing can be stored: ${reason}.`;
   }
 

@@ -9,7 +9,7 @@ import { StallWatch } from './stall';
 
 const REOPEN_MS = 500;
 
-const { source, tickMs, logLevel, mainTickedAt, commitBeganAt } = workerData as MonitorData;
+const { source, tickMs, logLevel, mainTickedAt, storeBusySince } = workerData as MonitorData;
 const port = parentPort!;
 // A log of its own, since the main loop may be what has stalled.
 const log = createLog('titanic-manager', logLevel);
@@ -20,7 +20,7 @@ port.once('message', () => (isStopping = true));
 const [mainLoop, store] = [new StallWatch('main loop', log), new StallWatch('store', log)];
 const watching = setInterval(() => {
   mainLoop.check(mainTickedAt[0]!, nowMs());
-  store.check(commitBeganAt[0]!, nowMs());
+  store.check(storeBusySince[0]!, nowMs());
 }, 250);
 
 async function report(): Promise<void> {

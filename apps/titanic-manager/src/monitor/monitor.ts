@@ -11,7 +11,7 @@ export interface MonitorData {
   logLevel: LogLevel;
   /** Shared memory, in epoch ms. */
   mainTickedAt: Float64Array;
-  commitBeganAt: Float64Array;
+  storeBusySince: Float64Array;
 }
 
 /** Runs the monitor thread, and starts it again if it dies. */

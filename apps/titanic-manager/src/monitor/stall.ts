@@ -1,6 +1,9 @@
 import type { Log } from '@evenkeel/logging';
 
-export const STALL_MS = 5000;
+const STALL_MS = 5000;
+
+/** `busySince` is 0 while it is idle. */
+export const hasStalled = (busySince: number, now: number): boolean => busySince > 0 && now - busySince > STALL_MS;
 
 /** Says once that something has stalled, and once that it moves again. */
 export class StallWatch {
@@ -11,9 +14,8 @@ export class StallWatch {
     private readonly log: Log,
   ) {}
 
-  /** `busySince` is 0 while it is idle. */
   check(busySince: number, now: number): void {
-    const isStalled = busySince > 0 && now - busySince > STALL_MS;
+    const isStalled = hasStalled(busySince, now);
     if (isStalled && !this.isStalled) this.log.error('stalled', { part: this.part, forMs: now - busySince });
     if (!isStalled && this.isStalled) this.log.info('moving again', { part: this.part });
     this.isStalled = isStalled;

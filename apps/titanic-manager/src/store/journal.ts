@@ -1,6 +1,7 @@
 import { Batcher } from '@evenkeel/batch';
 import { messageOf, type Log } from '@evenkeel/logging';
 import type { Message } from '../core/message';
+import { Stopwatch } from './stopwatch';
 
 const RETRY_MS = 250;
 const MESSAGE_OVERHEAD_BYTES = 1024;
@@ -33,8 +34,13 @@ function weigh({ inserts = [], change, changes }: Entry): number {
 export class Journal {
   /** Why the last commit failed, if it did. */
   failure: string | undefined;
+  /** Runs during tasks as well as commits, since writes wait behind both. */
+  readonly stopwatch = new Stopwatch();
 
-  private readonly batcher = new Batcher<Entry>((entries) => this.step(entries), { maxWeight: COMMIT_BYTES, weigh });
+  private readonly batcher = new Batcher<Entry>((entries) => this.stopwatch.time(() => this.step(entries)), {
+    maxWeight: COMMIT_BYTES,
+    weigh,
+  });
   private shared: Message[] | undefined;
   private unsaved: Entry[] = [];
   private unsavedBytes = 0;
