@@ -85,6 +85,19 @@ describeWith(REDIS, 'a Redis connection', () => {
     expect(heard).toEqual([undefined, undefined, 'back']);
   });
 
+  test('finds out that an idle link has gone silent, and subscribes again once it is back', async () => {
+    const proxy = await FaultProxy.start((await RedisServer.start()).port);
+    const { redis } = await open({ redisUrl: [`redis://127.0.0.1:${proxy.port}`] });
+    let subscriptions = 0;
+    redis.subscribe('news', () => subscriptions++);
+    await until(() => subscriptions === 1);
+    proxy.set('stall');
+    await until(() => redis.whyAway && redis.subscriber.whyAway);
+    proxy.set('pass');
+    await until(() => !redis.whyAway && subscriptions === 2);
+    expect(await redis.script(INCREMENT, ['n'], [])).toBe(1);
+  });
+
   test('follows sentinels to the new primary, and refuses a write that no replica has', async () => {
     const group = await RedisSentinels.start();
     const { redis, increment } = await open({ redisUrl: group.urls, redisSentinel: group.name, redisMinReplicas: 1 });

@@ -5,6 +5,7 @@ import { createClient, TIMEOUT_MS } from './client';
 import type { RedisSettings } from './options';
 
 const REPLICA_WAIT_MS = 2000;
+const PING_MS = 2000;
 /** What no amount of waiting mends. After a refused SELECT, ioredis would carry on in database 0. */
 const MISCONFIGURED = /WRONGPASS|NOAUTH|DB index is out of range|cluster support disabled/;
 
@@ -21,6 +22,8 @@ export class RedisUnavailable extends Error {}
 export class RedisConnection {
   private readonly client: Redis | Cluster;
   private readonly scriptNames = new Map<string, string>();
+  /** A silent link shows only as a call that times out, and an idle connection would make none. */
+  private readonly pings = setInterval(() => void this.call((client) => client.ping()).catch(() => undefined), PING_MS);
   private subscriber: RedisConnection | undefined;
   private lastError: string | undefined;
   private state: 'new' | 'up' | 'away' | 'closed' = 'new';
@@ -137,6 +140,7 @@ export class RedisConnection {
   /** Calls in flight fail, so wait for those that matter first. */
   close(): void {
     this.state = 'closed';
+    clearInterval(this.pings);
     this.client.disconnect();
     this.subscriber?.close();
   }
