@@ -10,6 +10,7 @@ export default {
   testTimeout: 60_000,
   // Tests mostly wait on other processes, so they share cores well.
   maxWorkers: availableParallelism() + 1,
+  testSequencer: '<rootDir>/tools/build/jest-sequencer.js',
   setupFilesAfterEnv: ['<rootDir>/libs/testing/src/jest-setup.ts'],
   moduleNameMapper: Object.fromEntries(
     Object.entries(paths).map(([name, [file]]) => [`^${name}$`, `<rootDir>/${file}`]),
