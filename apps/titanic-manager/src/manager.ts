@@ -68,7 +68,7 @@ export class Manager implements OnModuleInit, OnModuleDestroy, OnApplicationShut
     await this.lead();
     this.timers.push(setInterval(() => this.tick(), tickMsOf(this.settings)));
     if (this.broker.store.isShared) this.timers.push(setInterval(() => this.share(), SHARE_MS));
-    this.tick();
+    this.tickedAt[0] = nowMs();
     this.monitor.start();
   }
 
