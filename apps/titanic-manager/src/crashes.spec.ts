@@ -82,16 +82,21 @@ describeWith([POSTGRES, PYZMQ], 'managers on one PostgreSQL', () => {
     const { args } = await TestManager.prepare('--database-url', url);
     const service = await startService('titanic-manager', args, options);
     const told = (message, part) => until(() => service.logged(message).some((line) => line.part === part));
-    return { proxy, service, told };
+    const submit = () => service.fetch('/services/echo/requests', { method: 'POST' });
+    expect((await submit()).status).toBe(202);
+    return { proxy, service, told, submit };
   }
 
   test('tell of a stalled store, and are not ready, even with nothing to commit', async () => {
-    const { proxy, service, told } = await startBehindProxy();
+    const { proxy, service, told, submit } = await startBehindProxy();
     const readiness = async () => (await service.fetch('/readyz')).json();
     proxy.set('stall');
     await told('stalled', 'store');
     expect(await readiness()).toMatchObject({ status: 503, detail: 'Nothing can be stored: the store has stalled.' });
+    expect(service.logged('stalled')).toMatchObject([{ part: 'store' }]);
+    const stalled = submit();
     proxy.set('pass');
+    await stalled;
     await told('moving again', 'store');
     await until(async () => (await readiness()).status === 'ready');
   });
@@ -102,11 +107,13 @@ describeWith([POSTGRES, PYZMQ], 'managers on one PostgreSQL', () => {
       while (!require('fs').existsSync(__dirname + '/thawed')) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
     });`;
     writeFileSync(`${dir}/freezer.cjs`, freezer);
-    const { proxy, service, told } = await startBehindProxy({ env: { NODE_OPTIONS: `-r ${dir}/freezer.cjs` } });
+    const { proxy, service, told, submit } = await startBehindProxy({ env: { NODE_OPTIONS: `-r ${dir}/freezer.cjs` } });
     await until(() => {
       proxy.cut();
       return service.logged('the monitor cannot read the store').length > 0;
     });
+    await until(async () => (await submit()).ok);
+
     service.process.kill('SIGUSR2');
     await told('stalled', 'main loop');
     writeFileSync(`${dir}/thawed`, '');
