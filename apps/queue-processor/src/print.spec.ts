@@ -86,6 +86,7 @@ describe('the routes', () => {
     [400, 'qeueu', ...batch({ qeueu: 'a', message: 'a' })],
     [413, '1,000', ...batch(...Array(1000).fill({ message: '' }))],
     [400, 'pace', '/queues/a', posting({ pace: 'fast' }, 'PATCH')],
+    [400, 'deliver', '/queues/a', posting({ paused: false, deliver: 'http://127.0.0.1:1/' }, 'PATCH')],
     [400, 'id', '/queues/a/messages?id=1', { method: 'DELETE' }],
     [400, 'qeueu', '/dead-letters?qeueu=a', { method: 'DELETE' }],
     [409, '--deliver pull', '/leases', { method: 'POST' }],
